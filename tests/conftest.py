@@ -65,7 +65,7 @@ def spots(house):
 
 @pytest.fixture(scope="session")
 def encoders():
-    return Encoders.load(SHIPPED)
+    return Encoders.load(SHIPPED["imagegoal"])
 
 
 @pytest.fixture

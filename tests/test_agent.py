@@ -101,8 +101,8 @@ def test_bad_input_is_refused_and_costs_the_episode_nothing(agent, views):
 
 
 def test_the_shipped_weights_are_small_and_say_what_made_them():
-    header = read_tensors(SHIPPED, "agent")[1]
-    assert sum(path.stat().st_size for path in SHIPPED.parent.iterdir()) < 10e6
+    header = read_tensors(SHIPPED["imagegoal"], "agent")[1]
+    assert sum(path.stat().st_size for path in SHIPPED["imagegoal"].parent.iterdir()) < 10e6
     for origin in (header["provenance"], header["encoders_provenance"]):
         assert len(origin["commit"]) == 12 and origin["frames"] > 0 and "seed" in origin
     assert header["provenance"]["settings"]["scenes"] is None

@@ -39,7 +39,7 @@ class Agent:
         settings, such as `detector.weights=model_final.pth`: see docs/detection.md.
         """
         require(task == "imagegoal", f"there is no agent for the task '{task}': use task='imagegoal'")
-        navigator = Navigator.load(SHIPPED if path is None else Path(path))
+        navigator = Navigator.load(SHIPPED[task] if path is None else Path(path))
         if isinstance(navigator.policy, PaperPolicy):
             navigator.policy.on_onnx = True  # Nothing else holds these weights, so they will not change.
         require(not isinstance(perception, str), f"perception must be a list of settings: write [{perception!r}]")

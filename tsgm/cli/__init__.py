@@ -16,6 +16,7 @@ from tsgm.cli import (
     houses,
     label,
     pretrain,
+    segmenter,
     suite,
     train,
 )
@@ -33,6 +34,7 @@ app.add_typer(episodes.app, name="episodes")
 app.command()(detect.detect)
 app.command()(label.label)
 app.command()(pretrain.pretrain)
+app.command()(segmenter.segmenter)
 app.command()(train.train)
 app.add_typer(detector.app, name="detector")
 app.command()(evaluate.evaluate)

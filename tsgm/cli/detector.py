@@ -75,4 +75,4 @@ def duplicates(
     from tsgm.policy.navigator import SHIPPED, Navigator
     from tsgm.training.duplicates import compare_duplicates
 
-    print(duplicates_table(compare_duplicates(Navigator.load(agent or SHIPPED), houses, houses * walks)))
+    print(duplicates_table(compare_duplicates(Navigator.load(agent or SHIPPED["imagegoal"]), houses, houses * walks)))

@@ -27,6 +27,8 @@ CATEGORIES = (
     "window",
     "door",
 )
+GOALS = CATEGORIES[:6]
+"""Those of the object-goal benchmark, as in Habitat's HM3D set."""
 
 _COCO = """
     person bicycle car motorcycle airplane bus train truck boat traffic_light fire_hydrant stop_sign parking_meter bench

@@ -23,6 +23,7 @@ from tsgm.perception.exported import Exported
 from tsgm.perception.external import DetectorConfig, open_detector
 from tsgm.perception.monocular import DepthEstimator
 from tsgm.perception.panorama import THUMBNAIL, Outline, Panorama, thumbnail
+from tsgm.perception.segmenter import Segmenter
 from tsgm.perception.selection import SelectionConfig, select
 from tsgm.perception.trunk import RingConv2d, Trunk
 
@@ -55,6 +56,8 @@ class EncoderConfig:
     object_size: int = 32
     detector: DetectorConfig = field(default_factory=DetectorConfig)
     """What finds the objects. Whichever it is, these encoders describe them."""
+    segmenter: bool = False
+    """Whether they also label each pixel, as object goals need. Its regions then replace the built-in detector's."""
     slots: int = 10
     """Most detections in a frame."""
     min_score: float = 0.3
@@ -115,6 +118,7 @@ class Encoders(nn.Module):
         self.object_head = _projection(channels, 128, config.object_size)
         self.detector = Detector(channels, config.rig.shape)
         self.depth_estimator = DepthEstimator(channels)
+        self.segmenter = Segmenter(channels) if config.segmenter else None
         self._exported: Exported | None = None
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
@@ -165,6 +169,11 @@ class Encoders(nn.Module):
         small = torch.cat([colours, functional.interpolate(depth[:, None], THUMBNAIL, mode="nearest-exact")], 1)
         detections, objects = self.choose(candidates, objects)
         return Percept(estimated, small, scan, rgb, depth, features, place, detections, objects)
+
+    @torch.no_grad()
+    def features(self, rgb: Tensor) -> Tensor:
+        """Those of `perceive`, alone."""
+        return self._recognise(rgb)[0]
 
     def configure(self, settings: Sequence[str]) -> None:
         """Change how objects are found, by settings such as `detector.name=detr`. A new name resets its group."""

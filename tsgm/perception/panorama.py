@@ -88,7 +88,7 @@ class Panorama(nn.Module):
     def scan(self, depth: Tensor) -> Scan:
         """(B, rows, columns) metres -> the view from above."""
         furthest, nearest = depth.new_empty(2, len(depth), self.columns)
-        launch(_read_columns, len(depth), depth, self.slopes, self._floor(depth), furthest, nearest)
+        launch(_read_columns, len(depth), depth, self.slopes, self.floor(depth), furthest, nearest)
         walls = furthest * self.stretch * self.directions
         normals = torch.empty_like(walls)
         launch(_face_walls, len(depth), walls, normals)
@@ -100,7 +100,7 @@ class Panorama(nn.Module):
         launch(_walk_sectors, clearance.numel(), obstacles, self.blocking_range, self.along_sector, clearance)
         return clearance
 
-    def _floor(self, depth: Tensor) -> Tensor:
+    def floor(self, depth: Tensor) -> Tensor:
         """(B,) its height. It is measured, because a navmesh can float 0.2 m above the floor that the cameras see."""
         expected, lowest_row = -self.rig.elevation, depth[:, -1] * self.slopes[-1]
         plausible = (lowest_row < expected + FLOOR_ABOVE) & (lowest_row > expected - FLOOR_BELOW)

@@ -24,7 +24,8 @@ from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput
 from tsgm.policy.mixer import Update
 from tsgm.policy.paper import PaperPolicy
 
-SHIPPED = PACKAGE / "weights" / "imagegoal.safetensors"
+SHIPPED = {name: PACKAGE / "weights" / f"{name}.safetensors" for name in ("imagegoal", "objectgoal", "rsvg")}
+"""The default agent of each task goes by the task's name."""
 AGENT_FILE = "agent.safetensors"
 NETWORKS: dict[str, Callable[..., Policy]] = {"compact": CompactPolicy, "paper": PaperPolicy}
 
@@ -105,7 +106,7 @@ class Navigator(nn.Module):
 
     @classmethod
     @torch.inference_mode(False)  # Weights made in that mode could be neither exported nor trained.
-    def load(cls, path: Path = SHIPPED, policy: Policy | None = None) -> "Navigator":
+    def load(cls, path: Path = SHIPPED["imagegoal"], policy: Policy | None = None) -> "Navigator":
         """From an agent's file, or from the folder of the run that wrote it."""
         path = path / AGENT_FILE if path.is_dir() else path
         tensors, header = read_tensors(path, "agent", "run")

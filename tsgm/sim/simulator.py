@@ -1,8 +1,8 @@
 """One scene to look at and walk in, whichever backend draws it. Everything is in Habitat's frame, in metres."""
 
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.rig import Body, Rig
+from tsgm.sim.objects import SceneObject, read_objects
 
 if TYPE_CHECKING:  # It imports numba, which a command should not wait for before it refuses bad input.
     from tsgm.sim.navmesh import Navmesh
@@ -90,16 +91,15 @@ class Simulator(ABC):
     def memory(self) -> int:
         """About how many bytes this scene holds on to, in whichever process."""
 
+    @cached_property
+    def objects(self) -> list[SceneObject]:
+        """From the NAME.objects.json beside the scene, if there is one."""
+        return read_objects(self.path.with_suffix(".objects.json"))
+
     @property
     def categories(self) -> dict[int, str]:
-        """The kind of each object in `Views.instances`, from the NAME.objects.json beside the scene if there is one."""
-        path = self.path.with_suffix(".objects.json")
-        if not path.is_file():
-            return {}
-        try:
-            return {int(entry["id"]): entry["category"] for entry in json.loads(path.read_bytes())["objects"]}
-        except (ValueError, KeyError, TypeError) as error:
-            raise TsgmError(f"{path} must be JSON with a list of `objects`, each with an id and a category") from error
+        """The kind of each object in `Views.instances`."""
+        return {one.id: one.category for one in self.objects}
 
     @abstractmethod
     def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> Views:

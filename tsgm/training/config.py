@@ -78,7 +78,8 @@ class TrainConfig:
     @property
     def source(self) -> Path:
         """The file that the agent, or else only its encoders, are taken from."""
-        path = SHIPPED if self.start == "shipped" else Path(self.start or self.encoders or SHIPPED)
+        shipped = SHIPPED["imagegoal"]
+        path = shipped if self.start == "shipped" else Path(self.start or self.encoders or shipped)
         return path / AGENT_FILE if path.is_dir() else path
 
     @classmethod
