@@ -35,7 +35,7 @@ class Exported:
             (example.dtype, [None if axis in axes else size for axis, size in enumerate(example[:1].shape)])
             for example, axes in zip(examples, chain(free, repeat(())), strict=False)
         ]
-        key = hashlib.sha256(repr((weights_hash(network), settings, forms, _code())).encode()).hexdigest()
+        key = hashlib.sha256(repr((weights_hash(network), settings, forms, _code(network))).encode()).hexdigest()
         path = cache_folder() / "networks" / f"{key[:32]}.onnx"
         if path.is_file():
             self.model = path.read_bytes()
@@ -54,9 +54,12 @@ class Exported:
             partial.write_bytes(self.model)
 
 
-def _code() -> list[str]:
-    """A network's layers and constants come from all over the package, so a change anywhere in it counts."""
-    sources = [hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(PACKAGE.rglob("*.py"))]
+def _code(network: nn.Module) -> list[str]:
+    """Any change counts in a subpackage that defines one of the layers, and in those that all of them stand on."""
+    homes = [type(layer).__module__.split(".") for layer in network.modules()]
+    names = {"core", "perception", *(home[1] for home in homes if home[0] == "tsgm")}
+    files = sorted(file for name in names for file in (PACKAGE / name).rglob("*.py"))
+    sources = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
     return sources + [metadata.version(name) for name in LIBRARIES]
 
 
