@@ -8,7 +8,7 @@ from tsgm.cli import main
 from tsgm.core.poses import quaternion_from_yaw
 from tsgm.houses import split_houses
 from tsgm.perception.encoders import Encoders
-from tsgm.policy.navigator import SHIPPED
+from tsgm.policy.shipped import SHIPPED
 
 SHARED = Path(__file__).parents[2] / "shared"
 REFERENCE_HOMES = [

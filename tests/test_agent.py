@@ -8,7 +8,7 @@ import torch
 from tsgm import Action, Agent, ImageGoal, Observation, TsgmError
 from tsgm.core.checkpoint import read_tensors, weights_hash
 from tsgm.memory.stored import Memory
-from tsgm.policy.navigator import SHIPPED
+from tsgm.policy.shipped import SHIPPED
 
 
 @pytest.fixture(scope="module")

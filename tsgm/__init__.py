@@ -1,4 +1,4 @@
-"""Navigation to a goal photo with topological semantic graph memory."""
+"""Navigation to a goal photo or a named object with topological semantic graph memory."""
 
 from importlib import import_module
 from typing import Any
@@ -7,7 +7,10 @@ from typing import Any
 _HOMES = {
     "Action": "tsgm.core.actions",
     "Agent": "tsgm.agent",
+    "Front": "tsgm.core.observations",
+    "Gait": "tsgm.core.actions",
     "ImageGoal": "tsgm.core.observations",
+    "ObjectGoal": "tsgm.core.observations",
     "Observation": "tsgm.core.observations",
     "Rig": "tsgm.core.rig",
     "Simulator": "tsgm.sim.simulator",

@@ -13,7 +13,7 @@ from tsgm.core.files import packaged
 from tsgm.core.poses import yaw_from_quaternion
 from tsgm.sim.habitat.host import skip_lighting_maps
 from tsgm.tasks.benchmark import Benchmark
-from tsgm.tasks.cameras import goal_view, present_view
+from tsgm.tasks.cameras import goal_of, present_view
 from tsgm.tasks.episode_files import read_episodes, write_episodes
 from tsgm.tasks.sampling import generate_episodes
 from tsgm.tasks.walk import Walk
@@ -91,7 +91,7 @@ def test_an_env_sees_and_moves_as_our_own_episodes_do(house, episode_file, data,
                 assert_allclose(state.position, walk.position, atol=0.01)
                 yaw = yaw_from_quaternion([*state.rotation.imag, state.rotation.real])
                 assert abs(np.exp(1j * yaw) - np.exp(1j * walk.yaw)) < 1e-4
-            for name, view in (("panoramic", present_view(walk)), ("goal", goal_view(walk))):
+            for name, view in (("panoramic", present_view(walk)), ("goal", goal_of(walk))):
                 assert np.abs(seen[f"{name}_rgb"].astype(int) - view.rgb).mean() < 0.5
                 assert np.isclose(seen[f"{name}_depth"][..., 0], view.depth, atol=0.01).mean() > 0.99
                 assert all(env.observation_space[key].contains(seen[key]) for key in (f"{name}_rgb", f"{name}_depth"))

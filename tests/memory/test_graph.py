@@ -21,7 +21,7 @@ def see(graph, place, objects=(), position=0, config=PAPER_RULE):
     identities, categories, scores = map(torch.tensor, zip(*objects, *[(0, 0, 0.0)] * (4 - len(objects)), strict=True))
     detections = Detections(torch.zeros(1, 4, 4), categories[None], scores[None])
     embedding = PLACES[place] if isinstance(place, int) else place
-    view = Percept(*[None] * 6, embedding[None], detections, one_hot(identities, 32).float()[None])
+    view = Percept(*[None] * 6, embedding[None], detections, one_hot(identities, 32).float()[None], None)
     pose = Pose(torch.tensor([complex(position)]), torch.tensor([1 + 0j]))
     graph.update(view, replace(Reckoning.start(1, ENCODERS.panorama), pose=pose), ENCODERS, config)
     return int(graph.places.current)

@@ -33,9 +33,9 @@ def package(tmp_path, monkeypatch):
     return tmp_path / "tsgm"
 
 
-def test_an_export_is_kept_until_any_source_or_library_changes(package, monkeypatch):
+def test_an_export_is_kept_until_its_source_or_library_changes(package, monkeypatch):
     assert (factor_in_use(2), factor_in_use(3)) == (2, 2)
-    for factor, name in enumerate(("policy/paper/layers.py", "core/categories.py"), 3):
+    for factor, name in enumerate(("perception/trunk.py", "core/categories.py"), 3):
         (package / name).write_text((package / name).read_text() + "# changed\n")
         assert factor_in_use(factor) == factor
     monkeypatch.setattr(exported, "LIBRARIES", ("numpy",))

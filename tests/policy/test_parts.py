@@ -58,7 +58,9 @@ def test_steering(ways, previous, action):
     preference = sum(
         share * (60 * (facing.angle() - math.radians(way)).cos()).softmax(0) for way, share in ways.items()
     )
-    chosen = steer(preference.expand(2, -1), facing, torch.tensor([False, True]), torch.tensor([previous] * 2))
+    chosen = steer(
+        preference.expand(2, -1), facing, torch.tensor([False, True]), torch.tensor([previous] * 2), torch.zeros(2)
+    )
     assert chosen.tolist() == [action, Action.STOP]
 
 

@@ -33,7 +33,7 @@ def test_actions_move_in_habitats_frame(hall):
     np.testing.assert_allclose(walk.position[[0, 2]], [-1, -0.5], atol=1e-4)
     assert walk.yaw == pytest.approx(math.pi / 2)
     assert walk.distance == pytest.approx(math.hypot(1, 1.6), abs=1e-3)
-    np.testing.assert_allclose(walk.waypoint, walk.episode.goal_position, atol=1e-4)
+    np.testing.assert_allclose(walk.nearest_goal(walk.position), walk.episode.goal_position, atol=1e-4)
     assert not walk.done
 
 

@@ -101,7 +101,7 @@ class Habit(nn.Module):
         count = len(goal_code)
         return {"choice": self.dropout(self.logits.expand(count, 4)), "value": self.critic.expand(count)}, hidden
 
-    def carry_out(self, choice, previous_action):
+    def carry_out(self, choice, digest):
         return choice
 
 

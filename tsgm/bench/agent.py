@@ -7,6 +7,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 from tempfile import mkdtemp
+from typing import cast
 
 import numpy as np
 import torch
@@ -19,9 +20,10 @@ from tsgm.core.actions import Action
 from tsgm.core.observations import ImageGoal, Observation, stack
 from tsgm.perception import exported
 from tsgm.perception.encoders import Encoders
-from tsgm.policy.navigator import AGENT_FILE, Navigator
+from tsgm.policy.navigator import Navigator
+from tsgm.policy.shipped import AGENT_FILE
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.cameras import goal_view, present_view
+from tsgm.tasks.cameras import goal_of, present_view
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.expert import expert_action
 from tsgm.tasks.protocol import Protocol
@@ -62,7 +64,7 @@ def tour(scene: Path, steps: int) -> tuple[ImageGoal, list[Moment]]:
             moments.append((present_view(walk), action))
             walk.step(action := expert_action(walk))
         start, yaw = walk.position, walk.yaw
-    return goal_view(walk), moments
+    return cast(ImageGoal, goal_of(walk)), moments
 
 
 def _act(agent: Agent, mansion: Path) -> tuple[Figures, ImageGoal, list[Moment]]:

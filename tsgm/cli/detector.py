@@ -72,7 +72,8 @@ def duplicates(
 ) -> None:
     """Count the duplicate object nodes that each rule leaves in the agent's graph."""
     from tsgm.photos.tables import duplicates_table
-    from tsgm.policy.navigator import SHIPPED, Navigator
+    from tsgm.policy.navigator import Navigator
+    from tsgm.policy.shipped import SHIPPED
     from tsgm.training.duplicates import compare_duplicates
 
     print(duplicates_table(compare_duplicates(Navigator.load(agent or SHIPPED["imagegoal"]), houses, houses * walks)))

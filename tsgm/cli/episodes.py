@@ -13,30 +13,35 @@ app = typer.Typer(help="Make and inspect Habitat episode files.", no_args_is_hel
 
 class Task(StrEnum):
     IMAGEGOAL = "imagegoal"
+    OBJECTGOAL = "objectgoal"
 
 
 @app.command()
 def generate(
     scenes: Annotated[Path, typer.Option(help="A folder of .glb or .gltf scenes, flat or nested.")],
-    count: Annotated[int, typer.Option(min=1, help="Episodes in all, spread over the scenes and difficulties.")],
+    count: Annotated[
+        int, typer.Option(min=1, help="Episodes in all, spread over scenes, and difficulties or categories.")
+    ],
     out: Annotated[Path, typer.Option(help="The .json.gz or .json file to write.")],
-    task: Annotated[Task, typer.Option(help="Whose protocol gives the body that has to fit.")] = Task.IMAGEGOAL,
+    task: Annotated[
+        Task, typer.Option(help="objectgoal needs a NAME.objects.json beside each scene.")
+    ] = Task.IMAGEGOAL,
     seed: Annotated[int, typer.Option(min=0, help="The same seed and scenes give the same file.")] = 0,
-    settings: Annotated[list[str] | None, typer.Argument(help="Changes to it, such as body.radius=0.1.")] = None,
+    settings: Annotated[list[str] | None, typer.Argument(help="Such as body.radius=0.1.")] = None,
 ) -> None:
-    """Draw easy, medium and hard episodes in a folder of scenes."""
+    """Draw episodes in a folder of scenes."""
     from tsgm.core.config import load_config
     from tsgm.core.files import packaged
     from tsgm.tasks.benchmark import Benchmark
     from tsgm.tasks.episode_files import check_file_name, write_episodes
-    from tsgm.tasks.sampling import generate_episodes
     from tsgm.tasks.scenes import list_scenes
 
     check_file_name(out)
     benchmark = load_config(Benchmark(), packaged("habitat_configs") / f"{task}.yaml", settings or [])
-    episodes = generate_episodes(list_scenes(scenes), count, seed, benchmark.body, scenes, benchmark.simulator)
+    episodes = benchmark.draw(list_scenes(scenes), count, seed, scenes)
     write_episodes(episodes, out)
-    typer.echo(f"Wrote {len(episodes)} episodes to {out}: {_listed(Counter(one.difficulty for one in episodes))}")
+    kinds = Counter(one.categories[0] if one.categories else one.difficulty for one in episodes)
+    typer.echo(f"Wrote {len(episodes)} episodes to {out}: {_listed(kinds)}")
 
 
 @app.command()

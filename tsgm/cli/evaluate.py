@@ -21,12 +21,12 @@ def evaluate(
     config: ConfigFile = None,
 ) -> None:
     """Score an agent beside a random one, by default on the houses benchmark. The same command resumes."""
-    from tsgm.core.config import load_config, split_perception
-    from tsgm.tasks.benchmark import Benchmark
+    from tsgm.core.config import split_perception
+    from tsgm.policy.shipped import task_of_agent
+    from tsgm.tasks.benchmark import load_benchmark
 
     settings, perception = split_perception(with_data(overrides, episodes=episodes, scenes=scenes))
-    benchmark = load_config(Benchmark(), config, settings)
-    benchmark.data.require_files()
+    benchmark = load_benchmark(config, settings, task_of_agent(agent) if agent else None)
 
     from tsgm.evaluation.evaluate import EvaluateConfig  # Slow, so only once the input is known to be good.
 
@@ -37,9 +37,11 @@ def evaluate_and_print(config: "EvaluateConfig", agent: str | None, published: "
     from rich.console import Console
 
     from tsgm.evaluation import evaluate as evaluation
-    from tsgm.reports.summary import failures_line, results_table
+    from tsgm.reports.summary import categories_table, failures_line, results_table
 
     summaries = evaluation.evaluate(config, agent)
     Console().print(results_table(summaries, published))
-    print(f"Failures: {failures_line(next(iter(summaries.values())))}")
+    if (own := next(iter(summaries.values()))).get("by_category"):
+        Console().print(categories_table(own))
+    print(f"Failures: {failures_line(own)}")
     print(f"Wrote {config.out / 'report.html'}")

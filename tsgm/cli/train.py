@@ -1,6 +1,6 @@
 """`tsgm train`."""
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -9,7 +9,7 @@ from tsgm.core.errors import require
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="What to learn: imagegoal.")],
+    task: Annotated[str, typer.Argument(help="What to learn: imagegoal or objectgoal.")],
     out: Out,
     overrides: Overrides = None,
     frames: Frames = None,
@@ -21,11 +21,11 @@ def train(
     config: ConfigFile = None,
 ) -> None:
     """Train an agent by imitation and then PPO, and keep the best in validation. The same command resumes."""
-    require(task == "imagegoal", f"there is no task '{task}' to train: use imagegoal")
+    require(task in ("imagegoal", "objectgoal"), f"there is no task '{task}' to train: use imagegoal or objectgoal")
     from tsgm.training.config import load_train_config
     from tsgm.training.train import train
 
     settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every)
     if start:
         settings.append("start='{}'".format(start.replace("'", "''")))
-    print(f"Wrote {train(load_train_config(config, settings), out, workers=workers)}")
+    print(f"Wrote {train(load_train_config(config, settings, cast(Any, task)), out, workers=workers)}")

@@ -3,6 +3,10 @@
 A category's index is its class number.
 """
 
+from collections.abc import Sequence
+
+from tsgm.core.errors import require
+
 CATEGORIES = (
     "chair",
     "couch",
@@ -54,10 +58,19 @@ _SYNONYMS = {
     "chest_of_drawers": "cabinet",
     "shelving": "shelf",
     "lighting": "lamp",
+    "television": "tv",
+    "fridge": "refrigerator",
 }
 _NUMBERS = {name: CATEGORIES.index(_SYNONYMS.get(name, name)) for name in (*CATEGORIES, *_SYNONYMS)}
 
 
 def category_number(name: str) -> int:
     """The class number for one of our names, COCO's or MP3D's, with spaces or underscores; -1 if we have none."""
-    return _NUMBERS.get("_".join(name.lower().split()), -1)
+    return _NUMBERS.get("_".join(name.lower().replace("-", " ").split()), -1)
+
+
+def known_category(name: object, known: Sequence[str] = CATEGORIES) -> str:
+    """Our name for a category, which must be one of `known`."""
+    number = category_number(name) if isinstance(name, str) else -1
+    require(number >= 0 and CATEGORIES[number] in known, f"unknown category {name!r}: use one of {', '.join(known)}")
+    return CATEGORIES[number]

@@ -1,27 +1,73 @@
-"""What an agent may see. Poses, distances and instance ids are labels, and have no field here."""
+"""What an agent may see. True poses, distances and instance ids are labels, and have no field here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
+
+from tsgm.core.categories import CATEGORIES, known_category
+
+Task = Literal["imagegoal", "objectgoal"]
+TASKS: tuple[Task, ...] = get_args(Task)
+
+
+@dataclass(frozen=True)
+class Front:
+    """What the forward camera of the object-goal task sees. It is as high as the panorama's cameras."""
+
+    rgb: Any
+    """(rows, columns, 3) uint8."""
+    depth: Any
+    """(rows, columns) float metres along its axis; 0 where nothing was measured."""
+    hfov: Any
+    """Its horizontal field of view in degrees. Pixels are square."""
+    tilt: Any = 0.0
+    """Degrees by which it looks up."""
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One panorama, or with a leading axis a batch of them."""
+    """One panorama, or with a leading axis a batch of them. The object-goal task allows the other sensors too."""
 
     rgb: Any
     """(rows, columns, 3) uint8: an array, or in a batch also a tensor."""
     depth: Any = None
     """(rows, columns) float metres along each camera's axis; 0 where nothing was measured, and None for no depth."""
+    front: Front | None = None
+    gps: Any = None
+    """(2,) metres forward and to the right of the episode's start, as it faced then. This is Habitat's convention."""
+    compass: Any = None
+    """Radians turned to the left since the start."""
 
 
 class ImageGoal(Observation):
     """The panorama taken at the place to find, facing any way."""
 
 
+@dataclass(frozen=True)
+class ObjectGoal:
+    """A kind of object to find, by our name for it, COCO's or MP3D's: `ObjectGoal("Sofa").category` is "couch"."""
+
+    category: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "category", known_category(self.category))
+
+    @property
+    def number(self) -> int:
+        return CATEGORIES.index(self.category)
+
+
+Goal = ImageGoal | ObjectGoal
+
+
 def stack(observations: Sequence[Observation]) -> Observation:
     rgb = np.stack([one.rgb for one in observations])
     unmeasured = np.zeros(rgb.shape[1:3], np.float32)
-    return Observation(rgb, np.stack([unmeasured if one.depth is None else one.depth for one in observations]))
+    depth = np.stack([unmeasured if one.depth is None else one.depth for one in observations])
+    if not (fronts := [one.front for one in observations if one.front]):
+        return Observation(rgb, depth)
+    front = Front(*map(np.stack, zip(*(vars(one).values() for one in fronts), strict=True)))
+    gps, compass = (np.array([getattr(one, name) for one in observations]) for name in ("gps", "compass"))
+    return Observation(rgb, depth, front, gps, compass)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import LEVEL_ACTIONS, Action
 from tsgm.core.observations import Observation
 from tsgm.houses import split_houses
 from tsgm.policy.navigator import Navigator, NavigatorState
@@ -103,7 +103,7 @@ def _walk(cpu: _Side, other: _Side, steps: int) -> Gaps:
         yield "agent's direction", _moved(said["direction"].softmax(1), other_said["direction"].softmax(1))
         yield "agent's stop", _gap(said["stop"].sigmoid(), other_said["stop"].sigmoid())
 
-        actions = torch.from_numpy(rng.choice(len(Action), size, p=[0.02, 0.58, 0.3, 0.1]))
+        actions = torch.from_numpy(rng.choice(len(LEVEL_ACTIONS), size, p=[0.02, 0.58, 0.3, 0.1]))
         outcome = cpu.env.step(actions)
         yield "reward", _gap(outcome.rewards, other.env.step(actions).rewards)
         for name, field in (("position, m", "position"), ("heading, radians", "yaw")):

@@ -1,17 +1,20 @@
-"""Whatever picks the actions in a batch of episodes. Only the expert's driver looks at the truth."""
+"""Whatever picks the actions in a batch of episodes. Only the expert and `true_detections` look at the truth."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 import torch
 
-from tsgm.core.actions import Action
-from tsgm.core.observations import ImageGoal, Observation, stack
+from tsgm.core.actions import LEVEL_ACTIONS, Action
+from tsgm.core.categories import category_number
+from tsgm.core.errors import require
+from tsgm.core.observations import Goal, ImageGoal, ObjectGoal, Observation, stack
 from tsgm.reports.records import GraphSketch
 from tsgm.tasks.benchmark import Depth
-from tsgm.tasks.cameras import goal_view, present_view
+from tsgm.tasks.cameras import goal_of, photograph, present_view
 from tsgm.tasks.walk import Walk
 
 if TYPE_CHECKING:
@@ -22,9 +25,13 @@ RANDOM_STOP_CHANCE = 0.02
 
 
 class Contestant(Protocol):
-    """What `evaluate` asks of a researcher's own agent."""
+    """What `evaluate` asks of a researcher's own agent.
 
-    def reset(self, goal: ImageGoal) -> None: ...
+    One with a true attribute `uses_sensors` has `step(observation)` called instead of `act`, with all of the
+    object-goal task's sensors.
+    """
+
+    def reset(self, goal: Goal) -> None: ...
 
     def act(self, rgb: np.ndarray, depth: np.ndarray = ..., /) -> int:
         """Called without `depth` under `depth=none`."""
@@ -37,6 +44,7 @@ class Driver(ABC):
     depth: Depth = "all"
     device = "cpu"
     """Where tsgm runs it."""
+    uses_sensors = False
 
     @abstractmethod
     def act(self, walks: Sequence[Walk]) -> list[int]:
@@ -46,13 +54,13 @@ class Driver(ABC):
         """The memory behind the last action in `row`."""
         return None
 
-    def _goal(self, walk: Walk) -> ImageGoal:
-        goal = goal_view(walk)
-        return goal if self.depth == "all" else ImageGoal(goal.rgb)
+    def _goal(self, walk: Walk) -> Goal:
+        goal = goal_of(walk)
+        return goal if self.depth == "all" or isinstance(goal, ObjectGoal) else ImageGoal(goal.rgb)
 
     def _view(self, walk: Walk) -> Observation:
-        view = present_view(walk)
-        return Observation(view.rgb) if self.depth == "none" else view
+        view = present_view(walk, self.uses_sensors and walk.protocol.task == "objectgoal")
+        return replace(view, depth=None) if self.depth == "none" else view
 
 
 class RuleDriver(Driver):
@@ -65,18 +73,20 @@ class RuleDriver(Driver):
 
 def random_action(walk: Walk) -> int:
     rng = np.random.default_rng([walk.episode.seed, walk.steps])
-    return Action.STOP if rng.random() < RANDOM_STOP_CHANCE else int(rng.integers(Action.FORWARD, len(Action)))
+    return Action.STOP if rng.random() < RANDOM_STOP_CHANCE else int(rng.integers(Action.FORWARD, len(LEVEL_ACTIONS)))
 
 
 class ContestantDriver(Driver):
     def __init__(self, agent: Contestant, depth: Depth = "all") -> None:
-        self.agent, self.depth = agent, depth
+        self.agent, self.depth, self.uses_sensors = agent, depth, getattr(agent, "uses_sensors", False)
 
     def act(self, walks: Sequence[Walk]) -> list[int]:
         (walk,) = walks
         if walk.steps == 0:
             self.agent.reset(self._goal(walk))
         view = self._view(walk)
+        if self.uses_sensors:
+            return [cast(Any, self.agent).step(view)]
         return [self.agent.act(view.rgb) if view.depth is None else self.agent.act(view.rgb, view.depth)]
 
 
@@ -85,7 +95,8 @@ class NavigatorDriver(Driver):
 
     state: "NavigatorState"
 
-    def __init__(self, navigator: "Navigator", depth: Depth = "all") -> None:
+    def __init__(self, navigator: "Navigator", depth: Depth = "all", true_detections: bool = False) -> None:
+        self.uses_sensors, self.true_detections = navigator.uses_sensors, true_detections
         self.navigator, self.depth, self.known_scenes = navigator, depth, frozenset(navigator.known_scenes)
         self.device = next(navigator.parameters()).device.type
         self.batch_size = 32 if self.device == "cpu" else 256
@@ -98,7 +109,8 @@ class NavigatorDriver(Driver):
         if list(walks) != list(self.rows):
             self._regroup(walks)
         views = stack([self._view(walk) for walk in walks])
-        self.inputs, output, self.state = self.navigator.step(self.state, views, self._tensor(previous))
+        truth = self._tensor(np.stack([_true_categories(walk) for walk in walks])) if self.true_detections else None
+        self.inputs, output, self.state = self.navigator.step(self.state, views, self._tensor(previous), truth)
         self.actions = output.action.tolist()
         return self.actions
 
@@ -116,7 +128,7 @@ class NavigatorDriver(Driver):
             box_categories=detections.categories[row, seen].numpy(),
         )
 
-    def _tensor(self, values: list[int]) -> torch.Tensor:
+    def _tensor(self, values: list[int] | np.ndarray) -> torch.Tensor:
         return torch.tensor(values, device=next(self.navigator.parameters()).device)
 
     def _regroup(self, walks: Sequence[Walk]) -> None:
@@ -124,6 +136,17 @@ class NavigatorDriver(Driver):
         if len(new) < len(walks):
             self.state = self.state.select([self.rows.get(walk, 0) for walk in walks])
         if new:
-            fresh = self.navigator.start(stack([self._goal(walks[row]) for row in new]))
+            goals: list[Any] = [self._goal(walks[row]) for row in new]
+            fresh = self.navigator.start([one.number for one in goals] if walks[0].episode.categories else stack(goals))
             self.state = fresh if len(new) == len(walks) else self.state.put(self._tensor(new), fresh)
         self.rows = {walk: row for row, walk in enumerate(walks)}
+
+
+def _true_categories(walk: Walk) -> np.ndarray:
+    """Of each pixel of the present view; -1 for none."""
+    names = walk.sim.categories
+    require(names, f"true_detections needs object labels, and {walk.sim.path} has none: leave it out")
+    ids, pixels = np.unique(photograph(walk, walk.position, walk.yaw).instances[0], return_inverse=True)
+    return np.array([category_number(names.get(one, "")) for one in ids.tolist()])[pixels].reshape(
+        walk.protocol.rig.shape
+    )

@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 
+from tsgm.core.categories import CATEGORIES, category_number
 from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import find_device
 from tsgm.core.errors import require, require_positive
@@ -19,9 +20,11 @@ from tsgm.evaluation import groups
 from tsgm.evaluation.drivers import Contestant, ContestantDriver, Driver, NavigatorDriver, RuleDriver, random_action
 from tsgm.evaluation.scenes import OpenScenes
 from tsgm.evaluation.workers import prepare_workers
+from tsgm.policy.shipped import SHIPPED, agent_file
 from tsgm.reports.page import write_report
 from tsgm.reports.summary import Summary, conditions_markdown, summarise
 from tsgm.tasks.benchmark import Benchmark
+from tsgm.tasks.episodes import Episode
 from tsgm.tasks.expert import expert_action
 from tsgm.tasks.walk import Walk
 
@@ -32,7 +35,7 @@ WORKERS_PER_GPU = 4
 """By default, since each holds its own CUDA context."""
 
 Entrant = Contestant | str | Path | None
-"""An object, a checkpoint, "expert", "random", or None for the shipped agent."""
+"""An object, a checkpoint, "rsvg", "expert", "random", or None for the shipped agent."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,10 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     name, driver, identity = _driver(_loaded(agent, config), benchmark)
     data = benchmark.load()
     episodes = data.episodes[: config.limit]
+    if isinstance(driver, NavigatorDriver | ContestantDriver):
+        _require_known(
+            episodes, driver.navigator.config.categories if isinstance(driver, NavigatorDriver) else CATEGORIES
+        )
 
     seen = sorted({data.scenes[episode.scene].stem for episode in episodes} & driver.known_scenes)
     if seen:
@@ -117,12 +124,15 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
 def _loaded(agent: Entrant, config: EvaluateConfig) -> Contestant | str:
     """An object, or the name of a built-in agent."""
     if isinstance(agent, str) and agent not in BUILT_IN:
-        require(Path(agent).exists(), f"there is no agent '{agent}': give {', '.join(BUILT_IN)} or a run's folder")
-        agent = Path(agent)
+        names = ", ".join([*SHIPPED, *BUILT_IN])
+        require(
+            agent in SHIPPED or Path(agent).exists(), f"there is no agent '{agent}': give {names} or a run's folder"
+        )
+        agent = agent_file(agent)
     if agent is None or isinstance(agent, Path):
         from tsgm.agent import Agent  # Its networks take seconds to import.
 
-        return Agent.load(agent, device=config.benchmark.device, perception=config.perception)
+        return Agent.load(agent, config.benchmark.task, device=config.benchmark.device, perception=config.perception)
     require(not config.perception, f"{' '.join(config.perception)} is only for a tsgm agent's file: leave it out")
     return agent
 
@@ -134,11 +144,33 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
     from tsgm.agent import Agent
 
     if type(agent) is not Agent:
+        require(not benchmark.true_detections, "true_detections is only for tsgm's own agents: leave it out")
         return type(agent).__name__, ContestantDriver(agent, benchmark.depth), None
     navigator = agent.navigator
-    navigator.require_robot(benchmark.rig, benchmark.motion.forward_step, benchmark.motion.turn_angle)
+    task = navigator.config.task
+    require(task == benchmark.task, f"the agent is for {task} and the episodes for {benchmark.task}: change one")
+    require(task == "objectgoal" or not benchmark.true_detections, "true_detections is only for object goals")
+    navigator.fit_robot(benchmark.rig, benchmark.motion.gait)
     identity = f"{weights_hash(navigator)} {navigator.config} {navigator.encoders.config}"
-    return "tsgm", NavigatorDriver(navigator, benchmark.depth), hashlib.sha256(identity.encode()).hexdigest()
+    name = ("rsvg" if navigator.config.network == "rsvg" else "tsgm") + " (privileged)" * benchmark.true_detections
+    return (
+        name,
+        NavigatorDriver(navigator, benchmark.depth, benchmark.true_detections),
+        hashlib.sha256(identity.encode()).hexdigest(),
+    )
+
+
+def _require_known(episodes: list[Episode], known: tuple[str, ...]) -> None:
+    asked, numbers = (
+        {name for one in episodes if one.targets for name in one.categories},
+        set(map(category_number, known)),
+    )
+    unknown = sorted(name for name in asked if category_number(name) not in numbers)
+    require(
+        not unknown,
+        f"the episodes ask for {', '.join(unknown)}, which the agent does not know. To score it on those that it does, "
+        f"add 'data.categories=[{','.join(known)}]'",
+    )
 
 
 def _progress_folder(out: Path, settings: Mapping[str, Any], scenes: dict[str, Path]) -> Path:

@@ -9,8 +9,8 @@ from tsgm.tasks.walk import Walk
 
 SIGHT_RANGE, SAME_FLOOR = 4.0, 0.8
 """Metres along the floor and in height, beyond which a goal does not count as seen."""
-NEAR_MISS = 2.0
-"""In success distances."""
+NEAR_MISS = 1.0
+"""Metres beyond the success distance."""
 LAST_STEPS = 50
 """Enough to turn round and walk the whole of SIGHT_RANGE."""
 STUCK_WITHIN = 0.75
@@ -33,7 +33,7 @@ class Witness:
         walk, radius = self.walk, self.walk.protocol.success_distance
         if walk.stopped and walk.at_goal:
             return None
-        if walk.stopped and walk.distance >= NEAR_MISS * radius:
+        if walk.stopped and walk.distance >= NEAR_MISS + radius:
             return "stopped at a look-alike"
         if self.closest < radius:
             return "walked past"
@@ -49,8 +49,13 @@ class Witness:
 
     def _in_sight(self) -> np.ndarray:
         """For each point of the trail. Sight goes both ways, so one panorama from the goal answers for all."""
-        walk, trail = self.walk, np.array(self.trail)
-        goal, rig = np.array(walk.episode.goal_position), Rig(elevation=walk.protocol.rig.elevation)
+        targets = self.walk.episode.targets
+        goals = [one.view_points[one.shares.argmax()] for one in targets] or self.walk.goal_points
+        return np.any([self._in_sight_of(goal) for goal in goals], axis=0)
+
+    def _in_sight_of(self, goal: np.ndarray) -> np.ndarray:
+        """An object is taken to be at its best view point."""
+        walk, trail, rig = self.walk, np.array(self.trail), Rig(elevation=self.walk.protocol.rig.elevation)
         horizon = walk.sim.render([goal], quaternion_from_yaw([0]), rig).depth[0, rig.height // 2 - 1]
         reach = np.where(horizon > 0, horizon * rig.column_stretch(), np.inf).clip(max=SIGHT_RANGE)
         offsets = seen_from(goal, 0, trail)

@@ -10,7 +10,7 @@ from tsgm.evaluation.drivers import Driver
 from tsgm.evaluation.failures import Witness
 from tsgm.reports.records import EpisodeResult, Moment, Replay
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.cameras import goal_view, present_view
+from tsgm.tasks.cameras import photograph, present_view
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.walk import Walk
@@ -45,7 +45,12 @@ def run_episodes(
                 del running[number]
                 episode = walk.episode
                 results[number] = EpisodeResult(
-                    episode.id, episode.scene, episode.difficulty, **asdict(walk.measures()), failure=witness.failure()
+                    episode.id,
+                    episode.scene,
+                    episode.difficulty,
+                    **asdict(walk.measures()),
+                    failure=witness.failure(),
+                    category=next(iter(episode.categories), None),
                 )
                 on_result()
                 if number in moments:
@@ -54,15 +59,17 @@ def run_episodes(
 
 
 def _replay(walk: Walk, result: EpisodeResult, moments: list[Moment]) -> Replay:
-    navmesh, start, goal = walk.sim.navmesh, walk.episode.start_position, walk.episode.goal_position
+    navmesh, start = walk.sim.navmesh, walk.episode.start_position
+    goal = walk.nearest_goal(start)
     bearings = walk.protocol.rig.column_bearings()
     return Replay(
         result=result,
-        goal_rgb=goal_view(walk).rgb,
-        goal_position=np.array(goal),
+        goal_rgb=photograph(walk, goal, walk.goal_yaw).rgb[0],
+        goal_position=goal,
         success_distance=walk.protocol.success_distance,
         floor=navmesh.triangles[navmesh.triangle_islands == navmesh.island_of(start)],
         shortest_path=navmesh.shortest_path(start, goal),
         moments=moments,
         ahead=float(np.cos(bearings).argmax() + 0.5) / len(bearings),
+        view_points=walk.goal_points if walk.episode.targets else None,
     )

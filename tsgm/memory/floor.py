@@ -11,7 +11,7 @@ from tsgm.core.actions import Action
 from tsgm.core.batch import Batch
 from tsgm.core.kernels import device, kernel, launch
 from tsgm.core.plane import norm, unit
-from tsgm.memory.reckoning import BLIND_RANGE, STEP, Reckoning
+from tsgm.memory.reckoning import BLIND_RANGE, Reckoning
 from tsgm.perception.panorama import FAR, Panorama, slice_of
 
 CELL, CELLS = 0.1, 80
@@ -42,7 +42,7 @@ class Floor(Batch):
         """The floor once `action` has led to a view of `obstacles` (B, columns)."""
         new = self.map(lambda tensor: torch.empty_like(tensor, memory_format=torch.contiguous_format))
         pose, rays = reckoning.pose, (obstacles, panorama.directions, panorama.left_edge)
-        moves = pose.position, pose.heading, reckoning.motion.position, action == Action.FORWARD
+        moves = pose.position, pose.heading, reckoning.motion.position, reckoning.stride * (action == Action.FORWARD)
         launch(_survey, len(action), *moves, *rays, *vars(self).values(), *vars(new).values())
         return new
 
@@ -66,7 +66,7 @@ def _survey(
     position: np.ndarray,
     heading: np.ndarray,
     shift: np.ndarray,
-    walked: np.ndarray,
+    stride: np.ndarray,
     obstacles: np.ndarray,
     directions: np.ndarray,
     left_edge: float,
@@ -94,8 +94,8 @@ def _survey(
                 room[row, x, y], seen_from[row, x, y] = space, nearest
         for column in range(len(directions)):
             _mark(room[row], here + heading[row] * directions[column] * obstacles[row, column])
-        if walked[row] and shift[row].real < 0.4 * STEP:
-            _mark(room[row], here + heading[row] * unit(STEP - shift[row]) * BUMP)
+        if stride[row] and shift[row].real < 0.4 * stride[row]:
+            _mark(room[row], here + heading[row] * unit(stride[row] - shift[row]) * BUMP)
 
 
 @device

@@ -17,13 +17,14 @@ from tsgm.core.devices import mixed_precision
 from tsgm.core.errors import require, require_positive
 from tsgm.core.observations import Observation
 from tsgm.core.rig import Rig
+from tsgm.perception.blobs import find_blobs
 from tsgm.perception.boxes import pool_boxes
 from tsgm.perception.detector import Detections, Detector
 from tsgm.perception.exported import Exported
 from tsgm.perception.external import DetectorConfig, open_detector
 from tsgm.perception.monocular import DepthEstimator
 from tsgm.perception.panorama import THUMBNAIL, Outline, Panorama, thumbnail
-from tsgm.perception.segmenter import Segmenter
+from tsgm.perception.segmenter import BACKGROUND, Segmenter, cues_of, reduced
 from tsgm.perception.selection import SelectionConfig, select
 from tsgm.perception.trunk import RingConv2d, Trunk
 
@@ -91,6 +92,8 @@ class Percept(Outline):
     detections: Detections
     objects: Tensor
     """(B, slots, object_size), of length 1."""
+    semantics: Tensor
+    """(B, *THUMBNAIL, categories + 1) the segmenter's probabilities, with none of them last; else (B, 0)."""
 
 
 class Encoders(nn.Module):
@@ -154,11 +157,8 @@ class Encoders(nn.Module):
             depth = torch.zeros(rgb.shape[:3], device=device)
         else:
             depth = torch.asarray(observation.depth, dtype=torch.float32, device=device, copy=True)
-        features, place, boxes, categories, scores, objects = self._recognise(rgb)
-        candidates = Detections(boxes, categories, scores)
-        if self.config.detector.is_external:
-            candidates = open_detector(self.config.detector, device).in_panoramas(rgb)
-            objects = self.describe(features, candidates.boxes)
+        cues = [cues_of(self.panorama, rgb, depth)] if self.segmenter else []
+        features, place, *found = self._recognise(rgb, *cues)
         colours, scan = thumbnail(rgb), self.panorama.scan(depth)
 
         estimated = (depth[:, ::4, ::4] > 0).mean((1, 2), dtype=torch.float32) < LEAST_DEPTH
@@ -167,12 +167,31 @@ class Encoders(nn.Module):
             scan.walls[rows], scan.normals[rows] = self.panorama.scan(depth[rows]).walls, 0
             scan.obstacles[rows] = obstacles
         small = torch.cat([colours, functional.interpolate(depth[:, None], THUMBNAIL, mode="nearest-exact")], 1)
-        detections, objects = self.choose(candidates, objects)
-        return Percept(estimated, small, scan, rgb, depth, features, place, detections, objects)
+        semantics = found[0] if self.segmenter else small.new_empty(len(rgb), 0)
+        if self.config.detector.is_external:
+            candidates = open_detector(self.config.detector, device).in_panoramas(rgb)
+            objects = self.choose(candidates, self.describe(features, candidates.boxes))
+        elif self.segmenter:
+            objects = self._blobs(semantics, small, features)
+        else:
+            objects = self.choose(Detections(*found[:3]), found[3])
+        return Percept(estimated, small, scan, rgb, depth, features, place, *objects, semantics)
+
+    @torch.no_grad()
+    def told_the_truth(self, view: Percept, categories: Tensor) -> Percept:
+        """The view as a faultless segmenter would give it, from each pixel's true category or -1. Privileged."""
+        semantics = functional.one_hot(reduced(categories) % (BACKGROUND + 1), BACKGROUND + 1).float()
+        detections, objects = self._blobs(semantics, view.thumbnail, view.features)
+        return replace(view, semantics=semantics, detections=detections, objects=objects)
+
+    def _blobs(self, semantics: Tensor, thumbnail: Tensor, features: Tensor) -> tuple[Detections, Tensor]:
+        config = self.config
+        found = find_blobs(semantics, thumbnail[:, 3], config.slots, config.min_score, config.rig.shape)
+        return found, self.describe(features, found.boxes)
 
     @torch.no_grad()
     def features(self, rgb: Tensor) -> Tensor:
-        """Those of `perceive`, alone."""
+        """Those of `perceive` alone, for encoders that have no segmenter yet."""
         return self._recognise(rgb)[0]
 
     def configure(self, settings: Sequence[str]) -> None:
@@ -188,13 +207,13 @@ class Encoders(nn.Module):
             open_detector(config.detector, self.panorama.stretch.device)  # To fail now, and not at the first step.
         self.config = config
 
-    def _recognise(self, rgb: Tensor) -> Sequence[Tensor]:
+    def _recognise(self, rgb: Tensor, *cues: Tensor) -> Sequence[Tensor]:
         if not (self.on_onnx and rgb.is_cpu):
-            return _Recogniser(self)(rgb)
+            return _Recogniser(self)(rgb, *cues)
         if not self._exported:
             shaping = replace(self.config, detector=DetectorConfig(), selection=SELECTION)
-            self._exported = Exported(_Recogniser(self), [rgb], shaping)
-        return self._exported(rgb)
+            self._exported = Exported(_Recogniser(self), [rgb, *cues], shaping)
+        return self._exported(rgb, *cues)
 
     def save(self, path: Path, provenance: dict[str, Any]) -> None:
         header = {"encoders": asdict(self.config), "encoders_provenance": provenance}
@@ -216,10 +235,12 @@ class _Recogniser(nn.Module):
         super().__init__()
         self.encoders = encoders
 
-    def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, rgb: Tensor, cues: Tensor | None = None) -> tuple[Tensor, ...]:
         encoders, config = self.encoders, self.encoders.config
         with mixed_precision(rgb.device):
             place, features = (tensor.float() for tensor in encoders(rgb))
+            if encoders.segmenter:
+                return features, place, encoders.segmenter(cues, features).float().softmax(3)
         found, objects = encoders.propose(features, config.slots)
         return features, place, found.boxes, found.categories, found.scores, objects
 

@@ -62,6 +62,9 @@ class Panorama(nn.Module):
     slopes: Tensor
     blocking_range: Tensor
     along_sector: Tensor
+    thumbnail_rays: Tensor
+    """(columns,) complex: where each of a thumbnail's pixels is on the floor plane, per metre of its depth."""
+    thumbnail_slopes: Tensor
 
     def __init__(self, rig: Rig) -> None:
         super().__init__()
@@ -73,7 +76,12 @@ class Panorama(nn.Module):
         centres = (np.arange(SECTORS) + 0.5) / SECTORS
         sector_bearings = self.left_edge - math.tau * centres
         offsets = rig.column_bearings() - sector_bearings[:, None]
+        rows, columns = (
+            (2 * np.arange(few) + 1) * many // (2 * few) for few, many in zip(THUMBNAIL, rig.shape, strict=True)
+        )
         tables = {
+            "thumbnail_rays": (rig.column_stretch() * np.exp(1j * rig.column_bearings()))[columns].astype(np.complex64),
+            "thumbnail_slopes": rig.row_slopes()[rows].astype(np.float32),
             "directions": np.exp(1j * rig.column_bearings()).astype(np.complex64),
             "sector_directions": np.exp(1j * sector_bearings).astype(np.complex64),
             "sector_columns": (centres * self.columns).astype(np.int64),

@@ -1,5 +1,7 @@
 """The segmenter: what each pixel of the thumbnail shows, judged from its shape as much as from its colour."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -33,7 +35,7 @@ class Segmenter(nn.Module):
         self.merges = nn.ModuleList([_Residual(eighth), _Residual(quarter)])
         self.classify = nn.Conv2d(quarter, 2 * (BACKGROUND + 1), 1)
         with torch.no_grad():
-            self.classify.bias.view(2, -1)[:, BACKGROUND] = 4
+            cast(Tensor, self.classify.bias).view(2, -1)[:, BACKGROUND] = 4
         self.to(memory_format=torch.channels_last)
 
     def forward(self, cues: Tensor, features: Tensor) -> Tensor:

@@ -3,34 +3,30 @@
 import math
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import dot, norm, unit
 from tsgm.perception.panorama import FAR, SECTORS, Panorama
 from tsgm.policy.interface import PolicyInput
-from tsgm.policy.locator import Belief
-from tsgm.policy.planner import Ways
+from tsgm.policy.lead import Lead
 
 SECTOR_FACTS, SITUATION_FACTS = 16, 17
 
 
-def take_bearings(
-    panorama: Panorama, inputs: PolicyInput, belief: Belief, located: Tensor, to_goal: Ways, wear: Tensor
-) -> tuple[Tensor, Tensor]:
+def take_bearings(panorama: Panorama, inputs: PolicyInput, lead: Lead, wear: Tensor) -> tuple[Tensor, Tensor]:
     """Facts about each sector (B, SECTORS, SECTOR_FACTS), and those that have no direction (B, SITUATION_FACTS)."""
-    view, goal, reckoning = inputs.view, inputs.goal, inputs.reckoning
+    reckoning, belief = inputs.reckoning, lead.belief
     scan, start, trust = reckoning.view.scan, reckoning.pose.inverse().position, belief.logit.sigmoid()
     facts = wear.new_empty(*wear.shape, SECTOR_FACTS)
     goal_facts = belief.pose.position, trust
     room = panorama.clearance(scan.obstacles), scan.obstacles, scan.walls, wear
-    launch(_sector_facts, wear.numel(), panorama.sector_directions, *room, start, *goal_facts, to_goal.sectors, facts)
+    launch(_sector_facts, wear.numel(), panorama.sector_directions, *room, start, *goal_facts, lead.way.sectors, facts)
 
     situation = wear.new_empty(len(wear), SITUATION_FACTS)
-    of_goal = *goal_facts, to_goal.lengths, belief.logit, located.amax(1), torch.linalg.vecdot(view.place, goal.place)
+    of_goal = *goal_facts, lead.way.lengths, belief.logit, lead.evidence.amax(1), lead.likeness
     of_agent = reckoning.motion.position, start, inputs.previous_action, inputs.recall.step
-    launch(_situation_facts, len(wear), *of_goal, *of_agent, view.estimated, goal.estimated, situation)
+    launch(_situation_facts, len(wear), *of_goal, *of_agent, inputs.view.estimated, lead.is_estimated, situation)
     return facts, situation
 
 

@@ -1,26 +1,27 @@
 """The `compact` policy: it keeps directions where the paper pools them away, and picks a sector to walk toward."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tsgm.core.actions import Action
 from tsgm.core.batch import Batch, take
 from tsgm.core.devices import mixed_precision
 from tsgm.memory.floor import Floor
-from tsgm.perception.alignment import Pose
-from tsgm.perception.encoders import EncoderConfig, Percept
+from tsgm.memory.reckoning import turning
+from tsgm.perception.encoders import EncoderConfig
 from tsgm.perception.panorama import SECTORS, Panorama
 from tsgm.policy.bearings import SECTOR_FACTS, SITUATION_FACTS, take_bearings
 from tsgm.policy.interface import Digest, PolicyInput, PolicyOutput
-from tsgm.policy.locator import Belief, Locator
+from tsgm.policy.lead import Lead
 from tsgm.policy.mixer import Update, mlp
-from tsgm.policy.planner import cross_floor, ways_to
+from tsgm.policy.planner import Ways, cross_floor
 from tsgm.policy.reader import GraphReader, Notes
-from tsgm.policy.sectors import RingBlock, SectorEncoder, SectorMatcher
+from tsgm.policy.sectors import RingBlock
 from tsgm.policy.steering import steer
 from tsgm.policy.trail import Trail
 
@@ -37,7 +38,8 @@ RESOLVE = 3.0
 class CompactState(Batch):
     hidden: Tensor
     """(B, SECTORS, SIZE / 2), turned with the agent."""
-    belief: Belief
+    clues: Batch
+    """What is known so far of where the goal is."""
     trail: Trail
     floor: Floor
 
@@ -46,6 +48,8 @@ class CompactState(Batch):
 class CompactDigest(Digest):
     """Matching and locating are already done, so PPO leaves them as imitation made them."""
 
+    turn: Tensor
+    """(B,) radians."""
     sectors: Tensor
     """(B, SECTORS, SIZE / 2 + SECTOR_FACTS)."""
     situation: Tensor
@@ -56,14 +60,12 @@ class CompactDigest(Digest):
     """Empty for an agent without memory."""
 
 
-class CompactPolicy(nn.Module):
+class SectorPolicy(nn.Module, ABC):
+    """All of `compact` that does not depend on the kind of goal."""
+
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool) -> None:
         super().__init__()
         self.panorama = Panorama(encoders.rig)
-        self.encoder = SectorEncoder(encoders, SIZE)
-        self.matcher = SectorMatcher(SIZE)
-        self.locator = Locator(self.panorama)
-        self.from_match = nn.Linear(3 * SIZE + 1, SIZE // 2)
         self.from_geometry = mlp(SIZE // 2 + SECTOR_FACTS, SIZE, SIZE)
         self.from_situation = nn.Linear(SITUATION_FACTS, SIZE)
         self.before_memory = RingBlock(SIZE)
@@ -77,42 +79,37 @@ class CompactPolicy(nn.Module):
         self.heads = mlp(2 * SIZE + SITUATION_FACTS, SIZE, 3)
         self.critic = mlp(2 * SIZE + SITUATION_FACTS, SIZE, 1)
 
-    def encode_goal(self, goal: Percept) -> Tensor:
-        return self.encoder(goal)
+    @abstractmethod
+    def no_clues(self, count: int, device: torch.device) -> Batch:
+        """What `seek` begins an episode with."""
 
-    def initial_state(self, goal: Percept) -> CompactState:
-        count, device = len(goal.place), goal.place.device
-        hidden = goal.place.new_zeros(count, SECTORS, SIZE // 2)
+    @abstractmethod
+    def seek(self, inputs: PolicyInput, goal_code: Tensor, clues: Any, floor: Floor, field: Ways) -> tuple[Lead, Batch]:
+        """Where the goal is, and the clues to go on from at the next step."""
+
+    def initial_state(self, goal: Batch) -> CompactState:
+        count, device = len(next(iter(vars(goal).values()))), self.panorama.stretch.device
+        hidden = self.panorama.stretch.new_zeros(count, SECTORS, SIZE // 2)
         return CompactState(
-            hidden, Belief.none(count, device), Trail.empty(count, device), Floor.unknown(count, device)
+            hidden, self.no_clues(count, device), Trail.empty(count, device), Floor.unknown(count, device)
         )
 
     def forward(self, inputs: PolicyInput, goal_code: Tensor, state: CompactState) -> tuple[PolicyOutput, CompactState]:
-        view = self.encoder(inputs.view)
-        cosines, match, rotation, aligned = self.matcher(view, goal_code)
-        matched = self.from_match(torch.cat([view, aligned, view * aligned, 4 * cosines.amax(2, True) - 2], 2))
-        belief, tested, located = self.locator(inputs, cosines, rotation, state.belief)
-
-        panorama, taken, pose = self.panorama, inputs.previous_action, inputs.reckoning.pose
-        trail = state.trail.after(taken, pose)
-        floor = state.floor.after(taken, inputs.reckoning, inputs.view.scan.obstacles, panorama)
-        wear, field = trail.wear(pose, panorama), cross_floor(panorama, floor, pose)
-        to_goal = ways_to(pose.apply(belief.pose.position[:, None]), floor, field)
-        facts, situation = take_bearings(panorama, inputs, belief, located.detach(), to_goal, wear)
-        notes = self.reader.take_notes(inputs, belief, floor, field) if self.reader else Batch()
-        is_first, sectors = inputs.recall.step == 1, torch.cat([matched, facts], 2)
-        digest = CompactDigest(is_first, taken, sectors, situation, wear, notes)
+        panorama, taken, reckoning = self.panorama, inputs.previous_action, inputs.reckoning
+        trail = state.trail.after(taken, reckoning.pose)
+        floor = state.floor.after(taken, reckoning, inputs.view.scan.obstacles, panorama)
+        wear, field = trail.wear(reckoning.pose, panorama), cross_floor(panorama, floor, reckoning.pose)
+        lead, clues = self.seek(inputs, goal_code, state.clues, floor, field)
+        facts, situation = take_bearings(panorama, inputs, lead, wear)
+        notes = self.reader.take_notes(inputs, lead, floor, field) if self.reader else Batch()
+        is_first, sectors = inputs.recall.step == 1, torch.cat([lead.sectors, facts], 2)
+        digest = CompactDigest(is_first, taken, reckoning.turn, sectors, situation, wear, notes)
 
         predictions, hidden = self.decide(digest, goal_code, state.hidden)
-        predictions["rotation"], predictions["match"] = rotation, match
-        predictions["located"], predictions["believed"] = (
-            _with_pose(located, tested),
-            _with_pose(belief.logit, belief.pose),
-        )
         stops = predictions["stop"] > STOP_ABOVE
         preference = (predictions["direction"].detach() - BOREDOM * wear).softmax(1)
-        action = steer(preference, panorama.sector_directions, stops, taken)
-        return PolicyOutput(action, predictions, digest), CompactState(hidden, belief, trail, floor)
+        action = steer(preference, panorama.sector_directions, stops, taken, reckoning.turn)
+        return PolicyOutput(action, predictions | lead.predictions, digest), CompactState(hidden, clues, trail, floor)
 
     def decide(self, digest: CompactDigest, goal_code: Tensor, hidden: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         """A choice is a sector to steer toward, or else the last one, which is to stop."""
@@ -141,13 +138,15 @@ class CompactPolicy(nn.Module):
         }
         return predictions, remembered[-len(hidden) :].float()
 
-    def carry_out(self, choice: Tensor, previous_action: Tensor) -> Tensor:
+    def carry_out(self, choice: Tensor, digest: CompactDigest) -> Tensor:
         preference = functional.one_hot(choice, SECTORS + 1)[:, :SECTORS].float()
-        return steer(preference, self.panorama.sector_directions, choice == SECTORS, previous_action)
+        return steer(
+            preference, self.panorama.sector_directions, choice == SECTORS, digest.previous_action, digest.turn
+        )
 
     def _remember(self, sectors: Tensor, digest: CompactDigest, hidden: Tensor) -> Tensor:
-        """The recurrent state after each step. A left turn moves the scene one sector to the right."""
-        shift = (digest.previous_action == Action.LEFT).long() - (digest.previous_action == Action.RIGHT).long()
+        """The recurrent state after each step. A left turn moves the scene to the right."""
+        shift = turning(digest.previous_action) * (digest.turn * (SECTORS / math.tau)).round().long()
         sources = (torch.arange(SECTORS, device=hidden.device) - shift[:, None]) % SECTORS
         states = []
         for now, source, goes_on in zip(
@@ -161,7 +160,3 @@ class CompactPolicy(nn.Module):
 
 def _pooled(sectors: Tensor) -> Tensor:
     return torch.cat([sectors.mean(1), sectors.amax(1) / 2], 1)
-
-
-def _with_pose(logit: Tensor, pose: Pose) -> Tensor:
-    return torch.cat([logit[..., None], torch.view_as_real(pose.position), torch.view_as_real(pose.heading)], -1)

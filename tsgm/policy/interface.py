@@ -1,26 +1,63 @@
 """What a policy is given and what it returns. Anything that follows `Policy` can be imitated and evaluated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
+import torch
 from torch import Tensor
 
 from tsgm.core.batch import Batch
+from tsgm.core.observations import Observation
 from tsgm.memory.graph import Recall
 from tsgm.memory.reckoning import Reckoning
+from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 
 
 @dataclass
+class Wanted(Batch):
+    """An object goal."""
+
+    category: Tensor
+    """(B,) indices into CATEGORIES."""
+
+
+@dataclass
+class Sensors(Batch):
+    """The further sensors of the object-goal task. A policy gets them if it has a true attribute `uses_sensors`."""
+
+    rgb: Tensor
+    """(B, rows, columns, 3) uint8, from the forward camera."""
+    depth: Tensor
+    """(B, rows, columns) metres along its axis."""
+    hfov: Tensor
+    """(B,) radians."""
+    tilt: Tensor
+    """(B,) radians upward."""
+    pose: Pose
+    """(B,) from the GPS and the compass, in the frame of the episode's start."""
+
+    @classmethod
+    def of(cls, batch: Observation, device: torch.device) -> "Sensors":
+        assert batch.front
+        readings = batch.front.depth, batch.front.hfov, batch.front.tilt, batch.gps, batch.compass
+        depth, hfov, tilt, gps, compass = (torch.asarray(one, dtype=torch.float32, device=device) for one in readings)
+        pose = Pose(torch.complex(gps[:, 0], -gps[:, 1]), torch.exp(1j * compass))
+        return cls(torch.asarray(batch.front.rgb, device=device), depth, hfov.deg2rad(), tilt.deg2rad(), pose)
+
+
+@dataclass
 class PolicyInput(Batch):
-    """One step's input, all of it derived from RGB-D and the agent's own actions."""
+    """One step's input, all of it derived from sensors and the agent's own actions."""
 
     view: Percept
-    goal: Percept
+    goal: Any
+    """A `Percept` of the goal's photo, or what is `Wanted`."""
     recall: Recall
     reckoning: Reckoning
     previous_action: Tensor
     """(B,). STOP on an episode's first step."""
+    sensors: Sensors | Batch = field(default_factory=Batch)
 
 
 @dataclass
@@ -49,10 +86,10 @@ class PolicyOutput:
 class Policy(Protocol):
     """A `torch.nn.Module` that keeps no state between calls."""
 
-    def encode_goal(self, goal: Percept) -> Tensor:
+    def encode_goal(self, goal: Any) -> Tensor:
         """(B, ...), computed once an episode."""
 
-    def initial_state(self, goal: Percept) -> Any:
+    def initial_state(self, goal: Any) -> Any:
         """A `Batch` of recurrent state."""
 
     def __call__(self, inputs: PolicyInput, goal_code: Tensor, state: Any) -> tuple[PolicyOutput, Any]:
@@ -70,5 +107,5 @@ class Replayable(Policy, Protocol):
         The predictions include `choice`, logits (T * B, choices), and `value`, which only `critic` is trained by.
         """
 
-    def carry_out(self, choice: Tensor, previous_action: Tensor) -> Tensor:
-        """The actions (B,) that sampled choices (B,) stand for."""
+    def carry_out(self, choice: Tensor, digest: Any) -> Tensor:
+        """The actions (B,) that sampled choices (B,) stand for, at the step of that digest."""

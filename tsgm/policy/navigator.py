@@ -1,6 +1,6 @@
 """The one batched step that training, evaluation and `Agent` all call: perceive, remember, mix, decode, act."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -8,44 +8,60 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from tsgm.core.actions import Gait
 from tsgm.core.batch import Batch
+from tsgm.core.categories import known_category
 from tsgm.core.checkpoint import load_weights, read_tensors, write_tensors
 from tsgm.core.config import updated
 from tsgm.core.errors import DivergedError, require
-from tsgm.core.files import PACKAGE
-from tsgm.core.observations import Observation
+from tsgm.core.observations import Observation, Task
 from tsgm.core.rig import Rig
 from tsgm.memory.graph import Graph, GraphConfig
-from tsgm.memory.reckoning import STEP, Reckoning
+from tsgm.memory.reckoning import Reckoning
 from tsgm.perception.encoders import EncoderConfig, Encoders, Percept
 from tsgm.perception.panorama import FLOOR_ABOVE, FLOOR_BELOW
-from tsgm.policy.compact import CompactPolicy
-from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput
+from tsgm.policy.finder import FinderPolicy
+from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput, Sensors, Wanted
+from tsgm.policy.matcher import MatcherPolicy
 from tsgm.policy.mixer import Update
 from tsgm.policy.paper import PaperPolicy
+from tsgm.policy.shipped import AGENT_FILE, SHIPPED, agent_file
 
-SHIPPED = {name: PACKAGE / "weights" / f"{name}.safetensors" for name in ("imagegoal", "objectgoal", "rsvg")}
-"""The default agent of each task goes by the task's name."""
-AGENT_FILE = "agent.safetensors"
-NETWORKS: dict[str, Callable[..., Policy]] = {"compact": CompactPolicy, "paper": PaperPolicy}
+NETWORKS: dict[str, Callable[..., Policy]] = {"compact": MatcherPolicy, "paper": PaperPolicy, "finder": FinderPolicy}
+OBJECT_GAITS = Gait(0.25, 10), Gait(0.4, 30)
+"""The shortest and the longest actions that object-goal agents are made for."""
 
 
 @dataclass(frozen=True)
 class AgentConfig:
-    network: Literal["compact", "paper"] = "compact"
-    """Which policy network."""
+    network: Literal["compact", "paper", "finder"] = "compact"
+    """Which policy network. `finder` is `compact` for object goals."""
+    categories: tuple[str, ...] = ()
+    """The kinds of object that it finds; none for an image-goal agent."""
     mixer: Update = "cross"
     """Which nodes pass messages: none, visual (places), object, or cross (both, and to each other)."""
     memory: bool = True
     """False hides the graph from the policy, which leaves it only its recurrent state."""
     graph: GraphConfig = field(default_factory=GraphConfig)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "categories", tuple(dict.fromkeys(map(known_category, self.categories))))
+        is_for_photos = self.network in ("compact", "paper")
+        require(
+            is_for_photos != bool(self.categories),
+            f"network={self.network} needs {'no' if is_for_photos else 'some'} categories",
+        )
+
+    @property
+    def task(self) -> Task:
+        return "objectgoal" if self.categories else "imagegoal"
+
 
 @dataclass
 class NavigatorState(Batch):
     """All that an agent carries from one step of an episode to the next."""
 
-    goal: Percept
+    goal: Percept | Wanted
     goal_code: Tensor
     graph: Graph
     reckoning: Reckoning
@@ -56,37 +72,57 @@ class Navigator(nn.Module):
     def __init__(self, config: AgentConfig, encoders: Encoders, policy: Policy | None = None) -> None:
         """`policy` replaces the network that `config` names."""
         super().__init__()
-        self.config = config
+        require(
+            encoders.segmenter or config.task == "imagegoal",
+            "object goals need encoders with a segmenter: add one with `tsgm segmenter`",
+        )
+        self.config, self.gait = config, Gait()
         self.encoders = encoders.eval().requires_grad_(False)
         self.policy: Policy = policy or NETWORKS[config.network](encoders.config, config.mixer, config.memory)
         self.known_scenes: set[str] = set()
         """The names of the scenes that its file says it, or its encoders, were trained on."""
 
-    def require_robot(self, rig: Rig, forward_step: float, turn_angle: float) -> None:
-        """Refuse cameras and actions that perception and reckoning would misread without a sign."""
+    @property
+    def uses_sensors(self) -> bool:
+        """Whether it needs the forward camera, GPS and compass."""
+        return getattr(self.policy, "uses_sensors", False)
+
+    def fit_robot(self, rig: Rig, gait: Gait) -> None:
+        """Refuse cameras and actions that perception and reckoning would misread without a sign.
+
+        An object-goal agent takes on the gait. An image-goal one has learned only its own, give or take a little.
+        """
         own = self.encoders.config.rig
         require(
             replace(rig, elevation=own.elevation) == own
             and -FLOOR_ABOVE <= rig.elevation - own.elevation <= FLOOR_BELOW,
             f"the encoders were trained for {own}, not {rig}: use that rig, or pretrain and train for this one",
         )
-        require(
-            abs(forward_step / STEP - 1) <= 0.3 and abs(turn_angle / 10 - 1) <= 0.3,
-            f"the agent is made for motion.forward_step={STEP} and motion.turn_angle=10, give or take 30%, "
-            f"not {forward_step} and {turn_angle}",
-        )
+        least, most = OBJECT_GAITS if self.config.categories else (Gait(), Gait())
+        for name, size in vars(gait).items():
+            low, high = 0.7 * getattr(least, name), 1.3 * getattr(most, name)
+            require(low <= size <= high, f"the agent is made for motion.{name} from {low:g} to {high:g}, not {size}")
+        self.gait = gait if self.config.categories else Gait()
 
-    def start(self, goals: Observation) -> NavigatorState:
-        """The state of new episodes, one for each of a batch of goals."""
-        goal, count = self.encoders.perceive(goals), len(goals.rgb)
-        graph, reckoning = Graph.empty(count, self.encoders), Reckoning.start(count, self.encoders.panorama)
+    def start(self, goals: Observation | Sequence[int] | Tensor, gaits: Sequence[Gait] = ()) -> NavigatorState:
+        """The state of new episodes: one for each of a batch of photos, or of category numbers, and of `gaits`."""
+        panorama, goal = self.encoders.panorama, self._goal(goals)
+        count = len(goals.rgb if isinstance(goals, Observation) else goals)
+        graph, reckoning = Graph.empty(count, self.encoders), Reckoning.start(count, panorama, gaits or [self.gait])
         return NavigatorState(goal, self.policy.encode_goal(goal), graph, reckoning, self.policy.initial_state(goal))
 
     def step(
-        self, state: NavigatorState, observation: Observation, previous_action: Tensor
+        self, state: NavigatorState, observation: Observation, previous_action: Tensor, truth: Tensor | None = None
     ) -> tuple[PolicyInput, PolicyOutput, NavigatorState]:
-        """`previous_action` (B,) is what was really done since the last step. The graph grows in place."""
-        inputs, state = self.remember(state, self.encoders.perceive(observation), previous_action)
+        """`previous_action` (B,) is what was really done since the last step. The graph grows in place.
+
+        `truth` is each pixel's category, for the privileged ablation alone.
+        """
+        view = self.encoders.perceive(observation)
+        view = view if truth is None else self.encoders.told_the_truth(view, truth)
+        inputs, state = self.remember(state, view, previous_action)
+        if self.uses_sensors:
+            inputs.sensors = Sensors.of(observation, previous_action.device)
         output, recurrent = self.policy(inputs, state.goal_code, state.recurrent)
         _require_finite(output.predictions)
         return inputs, output, replace(state, recurrent=recurrent)
@@ -100,6 +136,11 @@ class Navigator(nn.Module):
         recall = state.graph.recall(reckoning.pose.position, self.config.graph)
         return PolicyInput(view, state.goal, recall, reckoning, previous_action), replace(state, reckoning=reckoning)
 
+    def _goal(self, goals: Observation | Sequence[int] | Tensor) -> Percept | Wanted:
+        if isinstance(goals, Observation):
+            return self.encoders.perceive(goals)
+        return Wanted(torch.asarray(goals, device=self.encoders.panorama.stretch.device, copy=True))
+
     def save(self, path: Path, provenance: dict[str, Any]) -> None:
         header = {"agent": asdict(self.config), "encoders": asdict(self.encoders.config)}
         write_tensors(path, "agent", self.state_dict(), header | provenance)
@@ -108,7 +149,7 @@ class Navigator(nn.Module):
     @torch.inference_mode(False)  # Weights made in that mode could be neither exported nor trained.
     def load(cls, path: Path = SHIPPED["imagegoal"], policy: Policy | None = None) -> "Navigator":
         """From an agent's file, or from the folder of the run that wrote it."""
-        path = path / AGENT_FILE if path.is_dir() else path
+        path = agent_file(path)
         tensors, header = read_tensors(path, "agent", "run")
         require(header["kind"] == "agent", f"{path} is only for resuming its run: give the {AGENT_FILE} beside it")
         encoders = Encoders(updated(EncoderConfig(), header["encoders"]))

@@ -18,7 +18,7 @@ from tsgm.perception.panorama import SECTORS, Panorama
 from tsgm.policy.decoder import SectorDecoder
 from tsgm.policy.frontier import LURES, lures
 from tsgm.policy.interface import PolicyInput
-from tsgm.policy.locator import Belief
+from tsgm.policy.lead import Lead
 from tsgm.policy.mixer import Links, Mixer, Update, mlp
 from tsgm.policy.planner import Ways, ways_to_places
 
@@ -71,16 +71,17 @@ class GraphReader(nn.Module):
         sectors = sectors + self.from_probes(notes.probes)
         return sectors + self.decoder(sectors, self.panorama.sector_directions, nodes, ways, used)
 
-    def take_notes(self, inputs: PolicyInput, belief: Belief, floor: Floor, field: Ways) -> Notes:
+    def take_notes(self, inputs: PolicyInput, lead: Lead, floor: Floor, field: Ways) -> Notes:
         places, objects, reckoning = inputs.recall.places, inputs.recall.objects, inputs.reckoning
         offsets = reckoning.pose.inverse().apply(places.positions)
         to_places = ways_to_places(places, floor, field)
         lengths, ways = to_places.lengths, self.panorama.sector_directions[to_places.sectors]
-        in_goal = objects.cosines(inputs.goal.detections, inputs.goal.objects).amax(1)
         age = (inputs.recall.step[:, None] - objects.last_seen).log1p() / 2 - 1.5
-        about_objects = torch.stack([take(lengths, objects.places).log1p() - 1.5, age, objects.scores, 2 * in_goal], 2)
+        about_objects = torch.stack(
+            [take(lengths, objects.places).log1p() - 1.5, age, objects.scores, 2 * lead.objects], 2
+        )
         return Notes(
-            self._describe_places(inputs, belief, lengths, offsets),
+            self._describe_places(inputs, lead, lengths, offsets),
             ways,
             places.used,
             about_objects,
@@ -91,10 +92,14 @@ class GraphReader(nn.Module):
             torch.cat([self._probe(inputs), lures(self.panorama, places, to_places, floor, field)], 2),
         )
 
-    def _describe_places(self, inputs: PolicyInput, belief: Belief, lengths: Tensor, offsets: Tensor) -> Tensor:
+    def _describe_places(self, inputs: PolicyInput, lead: Lead, lengths: Tensor, offsets: Tensor) -> Tensor:
         places, facts = inputs.recall.places, lengths.new_zeros(*lengths.shape, PLACE_FACTS)
-        agreement = places.embeddings * inputs.goal.place[:, None]
-        goal = inputs.reckoning.pose.then(belief.pose).position, belief.logit.sigmoid(), agreement.sum(2)
+        agreement = places.embeddings * lead.place[:, None]
+        goal = (
+            inputs.reckoning.pose.then(lead.belief.pose).position,
+            lead.belief.logit.sigmoid(),
+            agreement.detach().sum(2),
+        )
         stored = places.count, places.positions, places.edges.sum(2), places.reach, places.unexplored
         ages = inputs.recall.step[:, None] - places.last_seen
         launch(_place_facts, lengths.numel(), *stored, ages, lengths, offsets, *goal, self.panorama.left_edge, facts)

@@ -32,13 +32,9 @@ class RingBlock(nn.Module):
 class SectorEncoder(nn.Module):
     """Describes each sector of a view or of the goal. Unlike the graph's encoders, it trains with the policy."""
 
-    slopes: Tensor
-
     def __init__(self, encoders: EncoderConfig, size: int) -> None:
         super().__init__()
         self.panorama = Panorama(encoders.rig)
-        rows = (2 * torch.arange(THUMBNAIL[0]) + 1) * self.panorama.rows // (2 * THUMBNAIL[0])
-        self.register_buffer("slopes", self.panorama.slopes[rows], persistent=False)
         self.pixels = nn.Sequential(RingConv2d(4, 16, 4, 2), nn.ReLU(), RingConv2d(16, 24, 4, 2), nn.ReLU())
         self.join = nn.Linear(4 * (24 + encoders.channels) + 4 * len(BANDS) + 4, size)
         self.context = nn.Sequential(RingBlock(size), nn.LayerNorm(size))
@@ -46,7 +42,7 @@ class SectorEncoder(nn.Module):
     def forward(self, percept: Percept) -> Tensor:
         image = percept.thumbnail.clamp(max=FAR).contiguous(memory_format=torch.channels_last)
         colours = image.new_zeros(len(image), SECTORS, len(BANDS), 4)
-        launch(_colour_by_height, len(image) * SECTORS, percept.thumbnail, self.slopes, colours)
+        launch(_colour_by_height, len(image) * SECTORS, percept.thumbnail, self.panorama.thumbnail_slopes, colours)
         image[:, 3].add_(0.1).log_()
         frozen = functional.adaptive_avg_pool2d(
             percept.features.contiguous(memory_format=torch.channels_last), (4, SECTORS)

@@ -10,16 +10,16 @@ from tsgm.core.actions import Action
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import angle
 
-AHEAD = math.radians(9)
-"""A wanted bearing this small is walked, not turned to."""
+AHEAD, SHARE_OF_A_TURN = math.radians(9), 0.6
+"""A wanted bearing under either is walked, not turned to."""
 LOYALTY = 1.5
 """How much more the side of the current turn counts, so that two good ways do not cause dithering."""
 
 
-def steer(preference: Tensor, facing: Tensor, stop: Tensor, previous_action: Tensor) -> Tensor:
-    """(B,) actions from (B, SECTORS) probabilities, the sectors' complex directions and (B,) bool `stop`."""
+def steer(preference: Tensor, facing: Tensor, stop: Tensor, previous_action: Tensor, turn: Tensor) -> Tensor:
+    """(B,) actions from (B, SECTORS) probabilities, the sectors' directions, bool `stop`, and a turn's radians."""
     actions = torch.empty_like(previous_action)
-    launch(_steer, len(actions), preference, facing, stop, previous_action, actions)
+    launch(_steer, len(actions), preference, facing, stop, previous_action, turn, actions)
     return actions
 
 
@@ -31,6 +31,7 @@ def _steer(
     facing: np.ndarray,
     stop: np.ndarray,
     previous_action: np.ndarray,
+    turn: np.ndarray,
     actions: np.ndarray,
 ) -> None:
     for row in range(worker, len(actions), workers):
@@ -46,7 +47,7 @@ def _steer(
                 strongest, bearing = strength, angle(pull)
         if stop[row]:
             actions[row] = Action.STOP.value
-        elif abs(bearing) < AHEAD or turning * bearing < 0:
+        elif abs(bearing) < max(AHEAD, SHARE_OF_A_TURN * turn[row]) or turning * bearing < 0:
             actions[row] = Action.FORWARD.value
         else:
             actions[row] = Action.LEFT.value if bearing > 0 else Action.RIGHT.value

@@ -31,7 +31,9 @@ class FramePainter:
         self._map = TopDownMap(replay, *self._backdrop[MAP].shape[:2])
         _draw_panorama(self._backdrop[GOAL], replay.goal_rgb, replay.ahead, None)
         drawing.text(self._backdrop, "What the agent sees", _LEFT, VIEW[0].start - 22, palette.TEXT, 14)
-        drawing.text(self._backdrop, "The goal", _LEFT, GOAL[0].start - 22, palette.GOAL, 14)
+        category = replay.result.category
+        title = f"The goal: any {category}. The agent is not shown this view of the nearest" if category else "The goal"
+        drawing.text(self._backdrop, title, _LEFT, GOAL[0].start - 22, palette.GOAL, 14)
         middle = complex((_LEFT + _RIGHT - 1) / 2, VIEW[0].start - 4)
         drawing.polygons(self._backdrop, [middle + np.array([0, -5 - 7j, 5 - 7j])], palette.TRAIL)
 

@@ -27,6 +27,10 @@ class EpisodeResult:
     collisions: int
     failure: Failure | None = None
     """The cause, or None for a success."""
+    distance_to_success: float = 0.0
+    """How much of `distance_to_goal` lies beyond the success distance."""
+    category: str | None = None
+    """Of an object goal, as its episode names it."""
 
 
 @dataclass(frozen=True)
@@ -82,3 +86,5 @@ class Replay:
     """One for each step, starting with step 0."""
     ahead: float = 5.5 / 12
     """Where straight ahead lies, as a fraction of an image's width: the middle of the sixth of TSGM's 12 strips."""
+    view_points: np.ndarray | None = None
+    """(V, 3), for an object goal. `goal_position` is then the nearest to the start, and `goal_rgb` the view there."""

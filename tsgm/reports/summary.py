@@ -18,14 +18,14 @@ Summary = dict[str, Any]
 Published = Mapping[str, dict[str, list[float]]]
 """Success and SPL in percent, by method and then by difficulty or "all"."""
 DIFFICULTIES = ("easy", "medium", "hard")
-MEASURES = ("success", "spl", "soft_spl", "distance_to_goal")
+MEASURES = ("success", "spl", "soft_spl", "distance_to_goal", "distance_to_success")
 _UPPER_QUANTILE = 0.975
 
 
 def summarise(results: Sequence[EpisodeResult]) -> Summary:
     """`episodes`, the mean of each measure, its 95% `intervals` and the `failures`; then the same `by_difficulty`.
 
-    Failures are counted by cause, the commonest first.
+    Object goals are also summed up `by_category`. Failures are counted by cause, the commonest first.
     Rates run from 0 to 1. An interval is `[low, high]`, or None for the distance of a single episode.
     """
     require(results, "there are no episodes to summarise: evaluate at least one")
@@ -33,7 +33,11 @@ def summarise(results: Sequence[EpisodeResult]) -> Summary:
         difficulty: _measure([result for result in results if result.difficulty == difficulty])
         for difficulty in _in_order(result.difficulty for result in results)
     }
-    return _measure(results) | {"by_difficulty": by_difficulty}
+    by_category = {
+        category: _measure([result for result in results if result.category == category])
+        for category in sorted({result.category for result in results if result.category})
+    }
+    return _measure(results) | {"by_difficulty": by_difficulty} | ({"by_category": by_category} if by_category else {})
 
 
 def side_by_side(summaries: Mapping[str, Summary]) -> list[tuple[str, dict[str, Summary]]]:
@@ -65,6 +69,14 @@ def results_table(summaries: Mapping[str, Summary], published: Published | None 
     return table
 
 
+def categories_table(summary: Summary) -> Table:
+    table = Table("", "Episodes", "Success / SPL", "Distance to success, m", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name, figures in (*summary["by_category"].items(), ("all", summary)):
+        scores = _scores([100 * figures["success"], 100 * figures["spl"]])
+        table.add_row(Text(name), str(figures["episodes"]), scores, f"{figures['distance_to_success']:.2f}")
+    return table
+
+
 def conditions_markdown(summaries: Mapping[str, Summary]) -> str:
     """A line for each condition, in percent with 95% intervals."""
 
@@ -74,9 +86,12 @@ def conditions_markdown(summaries: Mapping[str, Summary]) -> str:
         low, high = summary["intervals"][measure]
         return f"{100 * summary[measure]:.1f} ({100 * low:.1f}-{100 * high:.1f})"
 
-    lines: list[tuple] = [("Condition", "Episodes", "Success", "SPL", "Hard: success", "Hard: SPL", "Failures")]
+    is_for_objects = all("by_category" in summary for summary in summaries.values())
+    further = ["Distance to success, m"] if is_for_objects else ["Hard: success", "Hard: SPL"]
+    lines: list[tuple] = [("Condition", "Episodes", "Success", "SPL", *further, "Failures")]
     for name, summary in summaries.items():
         rates = [rate(one, key) for one in (summary, summary["by_difficulty"].get("hard")) for key in MEASURES[:2]]
+        rates = [*rates[:2], f"{summary['distance_to_success']:.2f}"] if is_for_objects else rates
         lines.append((name, summary["episodes"], *rates, failures_line(summary)))
     return markdown_table(lines)
 
@@ -101,8 +116,7 @@ def _measure(results: Sequence[EpisodeResult]) -> Summary:
         "success": _wilson(values["success"]),
         "spl": _rate_interval(values["spl"]),
         "soft_spl": _rate_interval(values["soft_spl"]),
-        "distance_to_goal": _student(values["distance_to_goal"], np.inf) if len(results) > 1 else None,
-    }
+    } | {name: _student(values[name], np.inf) if len(results) > 1 else None for name in MEASURES[3:]}
     means = {name: float(values[name].mean()) for name in MEASURES}
     failures = Counter(sorted(result.failure for result in results if result.failure))
     return {"episodes": len(results), **means, "intervals": intervals, "failures": dict(failures.most_common())}

@@ -53,7 +53,13 @@ class TopDownMap:
     def _draw_storey(self, height: float) -> np.ndarray:
         replay, image = self._replay, self._draw_floor(height)
         goal = self.pixels(replay.goal_position)
-        if _on_storey(replay.goal_position[1], height):
+        if replay.view_points is not None:
+            tinted, spots = image.copy(), replay.view_points[_on_storey(replay.view_points[:, 1], height)]
+            drawing.dots(
+                tinted, self.pixels(spots), palette.GOAL, max(replay.success_distance * self._pixels_per_metre, 1)
+            )
+            image = cv2.addWeighted(image, 0.65, tinted, 0.35, 0)
+        elif _on_storey(replay.goal_position[1], height):
             circle = goal + replay.success_distance * self._pixels_per_metre * np.exp(2j * np.linspace(0, np.pi, 65))
             tinted = image.copy()
             drawing.polygons(tinted, [circle], palette.GOAL)

@@ -1,20 +1,26 @@
 """A benchmark is a protocol and its data. The houses benchmark needs no download: it follows from fixed seeds."""
 
 import hashlib
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Literal
 
+from tsgm.core.categories import GOALS, category_number, known_category
+from tsgm.core.config import load_config
 from tsgm.core.devices import DeviceName
 from tsgm.core.errors import require, require_positive
+from tsgm.core.files import packaged
+from tsgm.core.observations import Task
+from tsgm.core.rig import Body
 from tsgm.sim.pool import SimulatorConfig
-from tsgm.tasks.episode_files import episodes_hash, read_episodes
+from tsgm.tasks.episode_files import episodes_hash, read_episodes, task_of_episodes
 from tsgm.tasks.episodes import DIFFICULTIES, Episode
 from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.scenes import find_scenes, list_scenes
 
-SEED = 0
-PER_DIFFICULTY = 300
+SEED, HOUSES = 0, 20
+PER_DIFFICULTY, PER_CATEGORY = 300, 100
 Depth = Literal["all", "views", "none"]
 
 
@@ -30,9 +36,12 @@ class Data:
     """Without episodes: use only every n-th scene, which training with the same `hold_out` leaves alone. 0 for all."""
     split: Literal["test", "validation"] = "test"
     """Of the houses benchmark. Tune on validation."""
+    categories: tuple[str, ...] = ()
+    """Of object goals: keep only these, or draw these. None means all in the files, or the benchmark's six."""
 
     def __post_init__(self) -> None:
         require_positive(self, but=("hold_out",))
+        object.__setattr__(self, "categories", tuple(dict.fromkeys(map(known_category, self.categories))))
         require(
             self.scenes or not self.episodes, f"give the folder of scenes that {self.episodes} needs, with --scenes"
         )
@@ -63,6 +72,8 @@ class Benchmark(Protocol):
 
     depth: Depth = "all"
     """Which pictures come with depth: all, only the agent's views and not the goal, or none."""
+    true_detections: bool = False
+    """Privileged, for an ablation: our object-goal agents are told each pixel's true category."""
     device: DeviceName = "auto"
     """Where an agent that is loaded from a file runs."""
     simulator: SimulatorConfig = field(default_factory=SimulatorConfig)
@@ -76,17 +87,57 @@ class Benchmark(Protocol):
         data = self.data
         if data.episodes and data.scenes:
             episodes = read_episodes(Path(data.episodes))
+            if wanted := set(map(category_number, data.categories)):
+                episodes = [one for one in episodes if one.categories and category_number(one.categories[0]) in wanted]
+                require(episodes, f"{data.episodes} has no episode of {', '.join(data.categories)}: choose others")
             return EpisodeSet(episodes, find_scenes(episodes, Path(data.scenes)), episodes_hash(Path(data.episodes)))
         if data.scenes:
-            from tsgm.tasks.sampling import generate_episodes
-
-            paths, count = split_scenes(Path(data.scenes), data.hold_out)[1], PER_DIFFICULTY * len(DIFFICULTIES)
-            episodes = generate_episodes(paths, count, SEED, self.body, Path(data.scenes), self.simulator)
-            scenes = find_scenes(episodes, Path(data.scenes))
+            paths, folder = split_scenes(Path(data.scenes), data.hold_out)[1], Path(data.scenes)
+            episodes = self.draw(paths, self.size, SEED, folder)
         else:
-            episodes, scenes = houses_benchmark(data.split)
+            from tsgm.houses import split_houses  # Late, so that a wrong setting is refused before it loads.
+
+            paths = split_houses(data.split, HOUSES)
+            folder = paths[0].parent
+            # The benchmark's episodes are the same whatever body then walks them.
+            episodes = replace(self, body=Body(), simulator=SimulatorConfig()).draw(paths, self.size, SEED, folder)
         identities = [(episode.scene, episode.seed) for episode in episodes]
-        return EpisodeSet(episodes, scenes, hashlib.sha256(repr(identities).encode()).hexdigest())
+        return EpisodeSet(
+            episodes, find_scenes(episodes, folder), hashlib.sha256(repr(identities).encode()).hexdigest()
+        )
+
+    @property
+    def size(self) -> int:
+        """How many episodes are drawn."""
+        is_for_photos = self.task == "imagegoal"
+        return (
+            PER_DIFFICULTY * len(DIFFICULTIES) if is_for_photos else PER_CATEGORY * len(self.data.categories or GOALS)
+        )
+
+    def draw(self, scenes: Sequence[Path], count: int, seed: int, folder: Path) -> list[Episode]:
+        """Episodes of its task, for its body. Any prefix is balanced over scenes, and difficulties or categories."""
+        from tsgm.tasks.object_sampling import generate_object_episodes
+        from tsgm.tasks.sampling import generate_episodes
+
+        common = scenes, count, seed, self.body, folder, self.simulator
+        if self.task == "imagegoal":
+            return generate_episodes(*common)
+        return generate_object_episodes(*common, self.data.categories or GOALS)
+
+
+def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task: Task | None = None) -> Benchmark:
+    """The task's own benchmark, changed by the YAML file and then by the overrides.
+
+    The task is the one that those name, or else that of their episodes, or else `task`.
+    """
+    first, second = (load_config(Benchmark(task=one), path, overrides) for one in ("imagegoal", "objectgoal"))
+    first.data.require_files()
+    if first.task == second.task:
+        task = first.task
+    elif first.data.episodes:
+        task = task_of_episodes(Path(first.data.episodes))
+    default = load_config(Benchmark(), packaged("habitat_configs") / f"{task or 'imagegoal'}.yaml")
+    return load_config(default, path, overrides)
 
 
 def split_scenes(folder: Path, hold_out: int) -> tuple[list[Path], list[Path]]:
@@ -103,9 +154,9 @@ def split_scenes(folder: Path, hold_out: int) -> tuple[list[Path], list[Path]]:
 
 
 def houses_benchmark(
-    split: Literal["train", "validation", "test"] = "test", houses: int = 20, per_difficulty: int = PER_DIFFICULTY
+    split: Literal["train", "validation", "test"] = "test", houses: int = HOUSES, per_difficulty: int = PER_DIFFICULTY
 ) -> tuple[list[Episode], dict[str, Path]]:
-    """The episodes, and the file of each `Episode.scene`. The defaults are the benchmark; tune on "validation".
+    """The episodes, and the file of each `Episode.scene`. The defaults are the image-goal benchmark.
 
     Any prefix of the episodes is balanced over difficulties and houses.
     """

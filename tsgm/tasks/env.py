@@ -1,8 +1,9 @@
 """A batch of endless training episodes, each in a scene of its own, with a teacher beside it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -31,6 +32,10 @@ GPU_DRAWS_PER_OPENING = 16384
 class EnvConfig:
     difficulties: tuple[Literal["easy", "medium", "hard"], ...] = ("easy", "medium", "hard")
     """Those that are drawn. One that is listed twice is drawn twice as often."""
+    categories: tuple[str, ...] = ()
+    """The same for object goals. None means the agent's, with the benchmark's six three times as often."""
+    other_robots: float = 0.3
+    """The share of object-goal episodes with the long turns of Habitat's or RSVG's robot, or with no sliding."""
     slack: float = 0.001
     """What each step costs."""
     per_metre: float = 0.2
@@ -70,6 +75,8 @@ class Outcome:
 class TrainingEnv:
     """Frames, steps and labels stay on `device`. The CPU only picks each new episode and scores each that ends."""
 
+    lack = "no two places on one floor are far enough apart for an episode"
+
     def __init__(
         self,
         scenes: ScenePool,
@@ -81,8 +88,10 @@ class TrainingEnv:
     ) -> None:
         self.scenes, self.protocol, self.size, self.rng = scenes, protocol, size, rng
         self.config, self.device = config, device
-        self.stage, self.walks = Stage(protocol.rig, device), Walks(protocol, size, device)
-        self._teachers = Teachers(self.walks, protocol.rig)
+        self.stage, self.walks = Stage(protocol.rig, device), self._walks()
+        self.gaits = [protocol.motion.gait] * size
+        """What each row's robot is said to be. It really moves a little more or less."""
+        self._teachers = Teachers(self.walks, protocol.rig, recognises=protocol.task == "imagegoal")
         self._lenses, self._goal_lenses = Lenses(size, device), Lenses(size, device)
         self._rows = torch.arange(size, device=device)
         self._camera_offsets = torch.zeros(size, 3, device=device)
@@ -92,7 +101,8 @@ class TrainingEnv:
         self._surveys: WeakKeyDictionary[Simulator, Survey] = WeakKeyDictionary()
         self._begin(list(range(size)))
 
-    def goals(self, rows: Tensor) -> Observation:
+    def goals(self, rows: Tensor) -> Any:
+        """Their photos, as an `Observation`."""
         rows = rows.to(self.device)
         return self._goal_lenses.apply(rows, self._goal_rgb[rows], self._goal_depth[rows], self.rng)
 
@@ -116,13 +126,26 @@ class TrainingEnv:
     def _begin(self, rows: list[int]) -> None:
         starts = [self._draw_start(row) for row in rows]
         lenses, goal_lenses = zip(*(self._draw_lenses() for _ in rows), strict=True)
-        index, walks = torch.tensor(rows, device=self.device), self.walks.records
+        index = torch.tensor(rows, device=self.device)
         self.walks.begin(rows, starts)
         self._teachers.begin(index)
         self._lenses.put(index, lenses)
         self._goal_lenses.put(index, goal_lenses)
         if self.config.vary:
             self._camera_offsets[index, 1] = self._camera_offsets.new_tensor(self.rng.choice(CAMERA_RISES, len(rows)))
+        self._show_goals(rows, index)
+
+    def _walks(self) -> Walks:
+        return Walks(self.protocol, self.size, self.device)
+
+    def _survey(self, sim: Simulator) -> Survey:
+        return Survey.draw(sim.navmesh, self.rng, self.device)
+
+    def _kinds(self) -> Sequence[str]:
+        return self.config.difficulties
+
+    def _show_goals(self, rows: list[int], index: Tensor) -> None:
+        walks = self.walks.records
         positions = (walks["goal_position"] + self._camera_offsets)[index]
         self._goal_rgb[index], depth = self.stage.render(
             [self._sims[row] for row in rows], positions, walks["goal_yaw"][index]
@@ -131,24 +154,23 @@ class TrainingEnv:
 
     def _draw_start(self, row: int) -> Start:
         """In a new scene for that row. One that is too small for every difficulty asked for gives its hardest."""
-        rng, motion = self.rng, self.protocol.motion
+        rng = self.rng
         while True:
             sim = self._sims[row] = self._draw_scene()
             if sim not in self._surveys:
-                self._surveys[sim] = Survey.draw(sim.navmesh, rng, self.device)
-            survey = self._surveys[sim]
-            possible = {name: pairs for name, pairs in survey.pairs.items() if len(pairs)}
-            if possible:
+                self._surveys[sim] = self._survey(sim)
+            if (survey := self._surveys[sim]).pairs:
                 break
-            console.print(f"Leaving out {sim.path}: no two places on one floor are far enough apart for an episode.")
+            console.print(f"Leaving out {sim.path}: {self.lack}.")
             self.scenes.discard(sim.path)
-        fitting = [possible[name] for name in self.config.difficulties if name in possible] or [*possible.values()][-1:]
-        pairs = fitting[rng.integers(len(fitting))]
+        kinds = [kind for kind in self._kinds() if kind in survey.pairs] or list(survey.pairs)[-1:]
+        pairs = survey.pairs[kind := kinds[rng.integers(len(kinds))]]
         start, goal = pairs[rng.integers(len(pairs))].tolist()
         yaw, goal_yaw = rng.uniform(-math.pi, math.pi, 2).tolist()
         stride, turn = (1 + self.config.vary * rng.uniform(-ROBOT_SPREAD, ROBOT_SPREAD, 2)).tolist()
-        robot = motion.forward_step * stride, motion.turn_angle * turn, int(rng.integers(2**53))
-        return Start(survey, start, goal, yaw, yaw if self.protocol.goal_heading == "start" else goal_yaw, *robot)
+        gait = self.gaits[row]
+        robot = gait.forward_step * stride, gait.turn_angle * turn, int(rng.integers(2**53))
+        return Start(survey, start, goal, yaw, yaw if self.protocol.goal_heading == "start" else goal_yaw, *robot, kind)
 
     def _draw_scene(self) -> Simulator:
         is_fast = self.stage.casts_rays and self.scenes.config.backend == "embedded"

@@ -5,15 +5,17 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import atomic
+from tsgm.core.observations import Task
 from tsgm.core.progress import console
 from tsgm.tasks.episode_records import from_record, from_vgm_record, to_record
-from tsgm.tasks.episodes import Episode
+from tsgm.tasks.episodes import Episode, Target
+from tsgm.tasks.object_records import goal_tables
 
 SUFFIXES = (".json", ".json.gz")
 CONTENT = "{data_path}/content/{scene}.json.gz"
@@ -35,6 +37,12 @@ def read_episodes(path: Path) -> list[Episode]:
     return episodes
 
 
+def task_of_episodes(path: Path) -> Task | None:
+    """Of the first episode there."""
+    firsts = (_parse(one | {"episodes": one["episodes"][:1]}, file) for file, one in _documents(path) if one)
+    return next((episodes[0].task for episodes in firsts if episodes), None)
+
+
 def episodes_hash(path: Path) -> str:
     """The SHA-256 of the files that `read_episodes` takes episodes from, end to end: `cat FILES | sha256sum`."""
     digest = hashlib.sha256()
@@ -44,13 +52,14 @@ def episodes_hash(path: Path) -> str:
     return digest.hexdigest()
 
 
-def write_episodes(episodes: Iterable[Episode], path: Path) -> None:
-    """Write a file that habitat-lab's PointNav data set loads, if it is named .json.gz; or plain .json."""
+def write_episodes(episodes: Sequence[Episode], path: Path) -> None:
+    """Write a file that habitat-lab's PointNav or ObjectNav data set loads, if it is named .json.gz; or plain .json."""
     check_file_name(path)
-    data = json.dumps({"episodes": [to_record(episode) for episode in episodes]}, allow_nan=False).encode()
+    tables = goal_tables(episodes) if any(episode.targets for episode in episodes) else {}
+    data = json.dumps({"episodes": [to_record(episode) for episode in episodes]} | tables, allow_nan=False).encode()
     with atomic(path) as partial:
         # With no time stamp, the same episodes give the same bytes.
-        partial.write_bytes(gzip.compress(data, mtime=0) if _is_compressed(path) else data)
+        partial.write_bytes(gzip.compress(data, 6, mtime=0) if _is_compressed(path) else data)
 
 
 def check_file_name(path: Path) -> None:
@@ -153,19 +162,20 @@ def _header(document: Any, file: Path) -> dict[str, Any]:
 
 def _parse(header: dict[str, Any], file: Path) -> list[Episode]:
     episodes = []
+    known: dict[int, tuple[Target, ...]] = {}
     for number, record in enumerate(header["episodes"]):
         try:
-            episodes.append(_episode(record, number, header, file))
+            episodes.append(_episode(record, number, header, file, known))
         except TsgmError as error:
             raise TsgmError(f"{file}, episodes[{number}]: {error}. Correct or remove that episode") from error
     return episodes
 
 
-def _episode(record: Any, number: int, header: dict[str, Any], file: Path) -> Episode:
+def _episode(record: Any, number: int, header: dict[str, Any], file: Path, known: dict) -> Episode:
     name = GRADED_NAME.fullmatch(file.name)
     difficulty = name["difficulty"].lower() if name else None
     if not (isinstance(record, dict) and "start_poses" in record):
-        return from_record(record, number, header.get("goals_by_category"), difficulty)
+        return from_record(record, number, header.get("goals_by_category"), difficulty, known)
     if not (name and difficulty):
         raise TsgmError("it is in VGM's layout, which names no scene, so the file must be named like Pablo_easy.json")
     return from_vgm_record(record, number, name["prefix"], difficulty)

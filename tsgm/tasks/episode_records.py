@@ -2,25 +2,23 @@
 
 import math
 import unicodedata
-from pathlib import PurePosixPath
 from typing import Any
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.poses import quaternion_from_yaw, yaw_from_quaternion
-from tsgm.tasks.episodes import Episode, Position, difficulty_of
-
-Record = dict[str, Any]
+from tsgm.tasks.episodes import Episode, Position, Target, difficulty_of
+from tsgm.tasks.object_records import Record, goals_key, read_target
 
 
 def to_record(episode: Episode) -> Record:
     """habitat-lab refuses unknown keys outside `info`, and whole numbers in a vector."""
-    require(not episode.categories, f"{episode} asks for objects, and only image-goal episodes can be written")
+    require(episode.targets or not episode.categories, f"{episode} asks for objects but has no view points to write")
     info: Record = {"difficulty": episode.difficulty}
     if episode.geodesic_distance is not None:
         info["geodesic_distance"] = float(episode.geodesic_distance)
     if episode.goal_yaw is not None:
         info["goal_rotation"] = quaternion_from_yaw(episode.goal_yaw).tolist()
-    goals = (episode.goal_position, *episode.other_goals)
+    goals = () if episode.targets else (episode.goal_position, *episode.other_goals)
     return {
         "episode_id": episode.id,
         "scene_id": episode.scene,
@@ -28,7 +26,7 @@ def to_record(episode: Episode) -> Record:
         "start_rotation": quaternion_from_yaw(episode.start_yaw).tolist(),
         "goals": [{"position": list(map(float, goal)), "radius": None} for goal in goals],
         "info": info,
-    }
+    } | ({"object_category": episode.categories[0]} if episode.targets else {})
 
 
 def from_vgm_record(record: Record, number: int, scene: str, difficulty: str) -> Episode:
@@ -47,10 +45,17 @@ def from_vgm_record(record: Record, number: int, scene: str, difficulty: str) ->
     )
 
 
-def from_record(record: Any, number: int, goals_by_category: Any = None, difficulty: str | None = None) -> Episode:
+def from_record(
+    record: Any,
+    number: int,
+    goals_by_category: Any = None,
+    difficulty: str | None = None,
+    known: dict[int, tuple[Target, ...]] | None = None,
+) -> Episode:
     """Unknown keys are ignored.
 
     `number` is the record's place in its file and `difficulty` the file's: they stand in for what it does not state.
+    `known` keeps the targets read so far from that file, which its episodes share.
     """
     require(isinstance(record, dict), "it must be an object with scene_id, start_position, start_rotation and goals")
     scene = record.get("scene_id")
@@ -64,6 +69,12 @@ def from_record(record: Any, number: int, goals_by_category: Any = None, difficu
     distance = _distance(info.get("geodesic_distance", record.get("length_shortest")))
     categories = [record.get("object_category")] if isinstance(record.get("object_category"), str) else []
     categories = categories or [goal["object_category"] for goal in goals if goal.get("object_category")]
+    if goals[0].get("view_points"):  # Instances of one category, not a tour of several.
+        categories = list(dict.fromkeys(map(str, categories)))
+    known = {} if known is None else known
+    if id(goals) not in known:
+        pairs = zip(goals, positions, strict=True)
+        known[id(goals)] = tuple(read_target(*pair) for pair in pairs if pair[0].get("view_points"))
     return Episode(
         id=str(number if record.get("episode_id") is None else record["episode_id"]),
         scene=scene,
@@ -75,13 +86,14 @@ def from_record(record: Any, number: int, goals_by_category: Any = None, difficu
         geodesic_distance=distance,
         other_goals=tuple(positions[1:]),
         categories=tuple(map(str, categories)),
+        targets=known[id(goals)],
     )
 
 
 def _goals(record: Record, goals_by_category: Any) -> list[Record]:
     goals = record.get("goals")
     if not goals and isinstance(goals_by_category, dict):
-        key = f"{PurePosixPath(record['scene_id']).name}_{record.get('object_category')}"
+        key = goals_key(record["scene_id"], record.get("object_category"))
         require(key in goals_by_category, f"it has no goals, and goals_by_category has no entry '{key}'")
         goals = goals_by_category[key]
     if not (isinstance(goals, list) and goals and all(isinstance(goal, dict) for goal in goals)):

@@ -3,15 +3,33 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
+
+import numpy as np
+
+from tsgm.core.observations import Task
 
 Position = tuple[float, float, float]
 """Metres, in Habitat's frame."""
 
 DIFFICULTIES = {"easy": (1.5, 3.0), "medium": (3.0, 5.0), "hard": (5.0, 10.0)}
 """The shortest and longest geodesic distance of each, in metres."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One of the objects that would do for an object goal. Episodes with the same goal share it."""
+
+    id: Any
+    position: Position
+    view_points: np.ndarray
+    """(V, 3): where it counts as found."""
+    shares: np.ndarray
+    """(V,) how much of the view it fills from each, which Habitat's files call `iou`."""
+    box: np.ndarray | None = None
+    """(2, 3) corners, where they are known."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +51,15 @@ class Episode:
     """The later legs of a tour, or the other instances of an object goal."""
     categories: tuple[str, ...] = ()
     """The kinds of object to find, in order; none for an image goal."""
+    targets: tuple[Target, ...] = field(default=(), compare=False, repr=False)
+    """Of an object goal."""
 
     def __str__(self) -> str:
         return f"episode {self.id} of {self.scene}"
+
+    @property
+    def task(self) -> Task:
+        return "objectgoal" if self.categories else "imagegoal"
 
     @property
     def seed(self) -> int:

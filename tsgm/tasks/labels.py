@@ -27,3 +27,19 @@ class Labels(Batch):
     """(B, rows, columns) the view's true depth, whatever the agent was shown."""
     goal_depth: Tensor
     """(B, rows, columns) likewise, the goal's."""
+
+
+@dataclass
+class ObjectLabels(Labels):
+    """The goal above is the nearest view point. These are (B, K), for each object that would do, in no order."""
+
+    heading: Tensor
+    """(B,) complex: the agent's, in the scene's frame."""
+    centres: Tensor
+    """From the agent to the middle of its box, along the scene's axes."""
+    halves: Tensor
+    """Complex: half of that box's length along each."""
+    distances: Tensor
+    """Inf for one that cannot be reached, and in an unused slot."""
+    bearings: Tensor
+    """Radians: which way the shortest path to it sets out."""

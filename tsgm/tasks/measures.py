@@ -13,6 +13,8 @@ class Measures:
     """The share of the distance that was closed x efficiency. It needs no stop."""
     distance_to_goal: float
     """Geodesic metres."""
+    distance_to_success: float
+    """How much of that lies beyond the success distance."""
     path_length: float
     """Metres moved: the sum of every action's displacement in 3-D."""
     shortest_distance: float

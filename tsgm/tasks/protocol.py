@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tsgm.core.actions import Gait
 from tsgm.core.errors import require, require_positive
+from tsgm.core.observations import Task
 from tsgm.core.rig import Body, Rig
 
 
@@ -25,19 +27,41 @@ class Motion:
         require(0 < self.turn_angle <= 120, f"turn_angle must be over 0 and at most 120 degrees, not {self.turn_angle}")
         require(self.noise >= 0, f"noise must be 0 (off) or more, not {self.noise}")
 
+    @property
+    def gait(self) -> Gait:
+        return Gait(self.forward_step, self.turn_angle)
+
+
+@dataclass(frozen=True)
+class FrontCamera:
+    """The object-goal task's forward RGB-D camera, as high as the rig. The defaults are Habitat's."""
+
+    hfov: float = 79.0
+    """Degrees."""
+    width: int = 640
+    height: int = 480
+    tilt_angle: float = 30.0
+    """Degrees by which it looks up or down in one action. The panorama stays level."""
+
+    def __post_init__(self) -> None:
+        require_positive(self)
+        require(self.hfov < 180, f"hfov must be under 180 degrees, not {self.hfov}")
+
 
 @dataclass(frozen=True)
 class Protocol:
     """By default an episode ends on stop or at the step limit, and never from a fact that the agent cannot know."""
 
+    task: Task = "imagegoal"
     rig: Rig = field(default_factory=Rig)
     """The cameras, which also take the goal's picture."""
+    front: FrontCamera = field(default_factory=FrontCamera)
     body: Body = field(default_factory=Body)
     """The size that the navmesh is made for."""
     motion: Motion = field(default_factory=Motion)
     """What the actions do."""
     success_distance: float = 1.0
-    """Stopping at a geodesic distance of less than this many metres is a success."""
+    """Stopping at a geodesic distance of less than this many metres is a success: from the goal, or a view point."""
     max_steps: int = 500
     """Actions allowed in an episode, the stop included."""
     goal_heading: Literal["random", "start", "episode"] = "random"

@@ -76,6 +76,7 @@ def measures(walk: Any, limits: Limits) -> Measures:
         spl=success * weight,
         soft_spl=progress(walk.shortest_distance, walk.distance) * weight,
         distance_to_goal=walk.distance,
+        distance_to_success=max(walk.distance - limits.success_distance, 0.0),
         path_length=walk.path_length,
         shortest_distance=walk.shortest_distance,
         steps=walk.steps,

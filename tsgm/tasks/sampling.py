@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,7 @@ HEIGHT_LIMIT = 0.5
 BATCHES, PAIRS_PER_BATCH = 128, 32
 
 Slot = tuple[int, str]
-"""A scene's index and a difficulty."""
+"""A scene's index and a difficulty or a category."""
 
 
 class SceneTooSmallError(TsgmError):
@@ -85,6 +85,26 @@ def generate_episodes(
     A scene that is too small for a difficulty hands its share to the others. Scenes are named relative to `folder`,
     by default the nearest one that holds them all.
     """
+
+    def draw(sim: Simulator, rng: np.random.Generator, difficulty: str) -> Episode:
+        return sample_episode(sim, rng, *DIFFICULTIES[difficulty])
+
+    lack = "no scene has two places 1.5 m apart on one floor: check that the scenes are Z-up and in metres"
+    return deal_episodes(scene_paths, count, seed, body, folder, simulator, list(DIFFICULTIES), draw, lack)
+
+
+def deal_episodes(
+    scene_paths: Sequence[Path],
+    count: int,
+    seed: int,
+    body: Body | None,
+    folder: Path | None,
+    simulator: SimulatorConfig | None,
+    kinds: list[str],
+    draw: Callable[[Simulator, np.random.Generator, str], Episode],
+    lack: str,
+) -> list[Episode]:
+    """Evenly over `kinds` of episode. `draw` may raise SceneTooSmallError, and `lack` is the message if all do."""
     require(scene_paths, "there are no scenes to make episodes in")
     require(count > 0, f"the count of episodes must be at least 1, not {count}")
     require(seed >= 0, f"the seed must not be negative, but is {seed}")
@@ -95,7 +115,8 @@ def generate_episodes(
     drawn: dict[Slot, list[Episode]] = {}
     too_small: set[Slot] = set()
     while True:
-        slots = _deal(count, len(paths), too_small)
+        slots = _deal(count, len(paths), kinds, too_small)
+        require(slots, lack)
         wanted = Counter(slots)
         short = sorted(slot for slot in wanted if len(drawn.get(slot, [])) < wanted[slot])
         if not short:
@@ -104,14 +125,14 @@ def generate_episodes(
             # One scene at a time, since a split of scans does not fit in memory.
             sim = simulator.open(paths[scene], body or Body(), Rig())
             for slot in (slot for slot in short if slot[0] == scene):
-                rng = np.random.default_rng([seed, scene, list(DIFFICULTIES).index(slot[1])])
+                rng = np.random.default_rng([seed, scene, kinds.index(slot[1])])
                 try:
-                    drawn[slot] = [sample_episode(sim, rng, *DIFFICULTIES[slot[1]]) for _ in range(wanted[slot])]
+                    drawn[slot] = [draw(sim, rng, slot[1]) for _ in range(wanted[slot])]
                 except SceneTooSmallError:
                     too_small.add(slot)
-    for difficulty in DIFFICULTIES:
-        if all((scene, difficulty) in too_small for scene in range(len(paths))):
-            console.print(f"No scene is large enough for {difficulty} episodes, so the other difficulties share them.")
+    for kind in kinds:
+        if all((scene, kind) in too_small for scene in range(len(paths))):
+            console.print(f"No scene has room for {kind} episodes, so the other kinds share them.")
     queues = {slot: iter(episodes) for slot, episodes in drawn.items()}
     return [
         replace(next(queues[slot]), id=str(number), scene=paths[slot[0]].relative_to(folder).as_posix())
@@ -119,13 +140,12 @@ def generate_episodes(
     ]
 
 
-def _deal(count: int, scenes: int, too_small: set[Slot]) -> list[Slot]:
-    """Go round the difficulties, and let each go round the scenes that fit it from a different first one."""
-    circles = [[(scene, name) for scene in range(scenes) if (scene, name) not in too_small] for name in DIFFICULTIES]
+def _deal(count: int, scenes: int, kinds: list[str], too_small: set[Slot]) -> list[Slot]:
+    """Go round the kinds, and let each go round the scenes that fit it from a different first one."""
+    circles = [[(scene, name) for scene in range(scenes) if (scene, name) not in too_small] for name in kinds]
     circles = [circle for circle in circles if circle]
-    require(circles, "no scene has two places 1.5 m apart on one floor: check that the scenes are Z-up and in metres")
     slots = []
-    for number in range(count):
+    for number in range(count if circles else 0):
         lap, turn = divmod(number, len(circles))
         circle = circles[turn]
         slots.append(circle[(lap + turn * len(circle) // len(circles)) % len(circle)])

@@ -44,8 +44,9 @@ _SHARES = 32
 class Teachers:
     """One for each row of the walks."""
 
-    def __init__(self, walks: Walks, rig: Rig) -> None:
-        self.walks = walks
+    def __init__(self, walks: Walks, rig: Rig, recognises: bool = True) -> None:
+        """Teachers that are not to recognise the goal go on exploring until everything has been seen."""
+        self.walks, self.recognises = walks, recognises
         self._teachers = Records(_TEACHER, walks.device, walks.size)
         self._spots = Records(_SPOT, walks.device, walks.size, MOST_SPOTS)
         columns = np.cos(np.radians(np.arange(360))[:, None] - rig.column_bearings()).argmax(1)
@@ -63,7 +64,7 @@ class Teachers:
         goal_pose = depth.new_zeros(2, walks.size, dtype=torch.complex64)
         known = walks.records, horizons, self._teachers, self._spots
         launch(_price_spots, walks.size * _SHARES, *known, walks.sights)
-        launch(_advise, walks.size, *known, exploring, shortest, goal_pose)
+        launch(_advise, walks.size, *known, self.recognises, exploring, shortest, goal_pose)
         return Labels(
             exploring_way=exploring,
             shortest_way=shortest,
@@ -94,7 +95,7 @@ def _price_spots(
         if teacher.has_seen_goal:
             continue
         ways, sight, facing = ways_at(walk.ways), sight_of(walk, sights, row), _direction(-walk.yaw)
-        corners, count = ways.remaining.shape
+        corners, count = len(ways.remaining), walk.spots
         for target in range(share, count, _SHARES):
             spot, point = spots[row, target], ways.sites.points[corners + target]
             if teacher.has_begun and spot.handicap == np.inf:
@@ -117,6 +118,7 @@ def _advise(
     horizons: np.ndarray,
     teachers: np.ndarray,
     spots: np.ndarray,
+    recognises: bool,
     exploring: np.ndarray,
     shortest: np.ndarray,
     goal_pose: np.ndarray,
@@ -127,12 +129,11 @@ def _advise(
         goal_pose[0, row] = _seen(walk, facing, walk.goal_position)
         goal_pose[1, row] = _direction(walk.goal_yaw - walk.yaw)
         teacher.sees_goal = _is_in_sight(walk, facing, horizons[row], walk.goal_position, RECOGNISED_WITHIN)
-        teacher.has_seen_goal |= teacher.sees_goal or walk.distance < NOTICED_WITHIN
+        teacher.has_seen_goal |= recognises and (teacher.sees_goal or walk.distance < NOTICED_WITHIN)
         teacher.has_begun = True
         way = _bin(angle(_seen(walk, facing, walk.waypoint)), np.int64(BINS))
         shortest[row, way] = 1
-        count = ways_at(walk.ways).remaining.shape[1]
-        if teacher.has_seen_goal or not _favour_cheap_spots(spots[row], count, exploring[row]):
+        if teacher.has_seen_goal or not _favour_cheap_spots(spots[row], walk.spots, exploring[row]):
             exploring[row, way] = 1
 
 

@@ -2,21 +2,26 @@
 
 import math
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import LEVEL_ACTIONS, Action
 from tsgm.core.errors import TsgmError, require
+from tsgm.sim.navmesh.region import Region
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks import rules
-from tsgm.tasks.episodes import Episode
+from tsgm.tasks.episodes import Episode, Target
 from tsgm.tasks.measures import Measures
 from tsgm.tasks.noise import STILL, Move, draw_move
 from tsgm.tasks.protocol import Protocol
 
 # Metres. Published episodes were placed for a slimmer body, so some lie a little off a navmesh made for ours.
 OFF_NAVMESH_LIMIT = 0.5
-ACTIONS = tuple(Action)
+MOST_TILT = 90.0
+"""Degrees up or down."""
+_REGIONS: WeakKeyDictionary[Simulator, dict[tuple[Target, ...], Region]] = WeakKeyDictionary()
 
 
 class Walk:
@@ -29,25 +34,28 @@ class Walk:
     goal_yaw: float
     """Radians: which way the goal's picture faces under the protocol."""
     distance: float
-    """Geodesic metres from here to the goal."""
-    waypoint: np.ndarray
-    """(3,) the next corner of the shortest path to the goal."""
+    """Geodesic metres from here to the goal, or to the nearest view point of an object goal."""
+    goal_points: np.ndarray
+    """(P, 3) the goal, or all those view points."""
+    tilt: float
+    """Degrees by which the forward camera looks up."""
     collided: bool
     """Whether the last action moved less far than it tried to."""
 
     def __init__(self, sim: Simulator, episode: Episode, protocol: Protocol, rng: np.random.Generator) -> None:
         """`rng` draws the actuation noise."""
         self.goal_yaw = goal_yaw(episode, protocol)  # Before snapping, so that it does not depend on the navmesh.
-        if protocol.snap_to_navmesh:
+        if protocol.snap_to_navmesh and not episode.targets:
             start, goal = (
                 tuple(sim.navmesh.snap(one).tolist()) for one in (episode.start_position, episode.goal_position)
             )
             if all(map(math.isfinite, start + goal)):
                 episode = replace(episode, start_position=start, goal_position=goal)
-        _check_episode(sim, episode)
+        _check_episode(sim, episode, protocol)
         self.sim, self.episode, self.protocol = sim, episode, protocol
         self._rng, self._limits = rng, rules.Limits.of(protocol)
-        self._routes = sim.navmesh.routes_to(np.array([episode.goal_position], dtype=np.float64))
+        self.goal_points = view_points(episode.targets) if episode.targets else np.array([episode.goal_position])
+        self._region = goal_region(sim, episode.targets) if episode.targets else sim.navmesh.region(self.goal_points)
         self._arrive(np.array(episode.start_position, dtype=np.float64))
         require(
             math.isfinite(self.distance),
@@ -56,7 +64,7 @@ class Walk:
         )
         self.yaw = math.remainder(episode.start_yaw, math.tau)
         self.shortest_distance, self.start_height = self.distance, episode.start_position[1]
-        self.path_length = 0.0
+        self.path_length = self.tilt = 0.0
         self.steps = self.collisions = self.stalled_steps = 0
         self.collided = self.stopped = False
 
@@ -72,10 +80,13 @@ class Walk:
     def step(self, action: int) -> None:
         if self.done:
             raise TsgmError(f"{self.episode} is over: check `done` before each step")
-        if action not in ACTIONS:
-            raise TsgmError(f"{action!r} is not an action: use 0 (stop), 1 (forward), 2 (left) or 3 (right)")
+        if action not in (tuple(Action) if self.episode.targets else LEVEL_ACTIONS):
+            looks = ", or 4 and 5 to look up and down" if self.episode.targets else ""
+            raise TsgmError(f"{action!r} is not an action: use 0 (stop), 1 (forward), 2 (left) or 3 (right){looks}")
+        looks_up = int(action == Action.LOOK_UP) - int(action == Action.LOOK_DOWN)
+        self.tilt = min(max(self.tilt + looks_up * self.protocol.front.tilt_angle, -MOST_TILT), MOST_TILT)
         self.stopped = bool(action == Action.STOP)
-        move = STILL if self.stopped else draw_move(Action(action), self.protocol.motion, self._rng)
+        move = STILL if self.stopped or looks_up else draw_move(Action(action), self.protocol.motion, self._rng)
         reached, self.yaw = self.pose_after(self.position, self.yaw, move)
         moved, distance_before = math.dist(self.position.tolist(), reached.tolist()), self.distance
         if moved:
@@ -91,14 +102,29 @@ class Walk:
 
     def distance_from(self, position: np.ndarray) -> float:
         """Geodesic metres from any (3,) position to the goal."""
-        return float(self._routes.distances(position)[0])
+        return self._region.distance(position)
+
+    def nearest_goal(self, position: ArrayLike) -> np.ndarray:
+        """(3,) the goal, or the view point that is the shortest walk from `position`."""
+        return self.goal_points[self._region.nearest(position)[1]]
 
     def measures(self) -> Measures:
         return rules.measures(self, self._limits)
 
     def _arrive(self, position: np.ndarray) -> None:
-        distances, waypoints = self._routes.waypoints(position)
-        self.position, self.distance, self.waypoint = position, float(distances[0]), waypoints[0]
+        self.position, self.distance = position, self.distance_from(position)
+
+
+def view_points(targets: tuple[Target, ...]) -> np.ndarray:
+    return np.concatenate([target.view_points for target in targets])
+
+
+def goal_region(sim: Simulator, targets: tuple[Target, ...]) -> Region:
+    """Kept while the scene is open, since many episodes have the same goal."""
+    regions = _REGIONS.setdefault(sim, {})
+    if targets not in regions:
+        regions[targets] = sim.navmesh.region(view_points(targets))
+    return regions[targets]
 
 
 def goal_yaw(episode: Episode, protocol: Protocol) -> float:
@@ -112,16 +138,18 @@ def goal_yaw(episode: Episode, protocol: Protocol) -> float:
     return episode.goal_yaw
 
 
-def _check_episode(sim: Simulator, episode: Episode) -> None:
+def _check_episode(sim: Simulator, episode: Episode, protocol: Protocol) -> None:
     require(
-        not episode.categories,
-        f"{episode} asks for objects ({', '.join(episode.categories)}): give image-goal or point-goal episodes",
+        episode.task == protocol.task,
+        f"{episode} is for the task {episode.task}, not {protocol.task}: give others, or set task={episode.task}",
     )
     require(
-        not episode.other_goals,
-        f"{episode} has {1 + len(episode.other_goals)} goals: give episodes with one goal each",
+        episode.targets if episode.categories else not episode.other_goals,
+        f"{episode} has {1 + len(episode.other_goals)} goals and no view points: give episodes with one goal each, "
+        "or with the view points of one category",
     )
-    for name, position in (("start", episode.start_position), ("goal", episode.goal_position)):
+    goals = {} if episode.targets else {"goal": episode.goal_position}
+    for name, position in ({"start": episode.start_position} | goals).items():
         nearest = sim.navmesh.snap(np.array(position, dtype=np.float64))
         if not math.dist(position, nearest) <= OFF_NAVMESH_LIMIT:  # NaN where no floor is near
             raise TsgmError(

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import LEVEL_ACTIONS, Action
 from tsgm.core.batch import padded
 from tsgm.core.errors import require
 from tsgm.core.kernels import device, kernel, launch
@@ -26,9 +26,9 @@ from tsgm.tasks.survey import Survey
 
 WALK = np.dtype(
     [
-        # As the episode begins. `ways` is its survey's table, and `goal` one of that survey's spots.
+        # As the episode begins. `ways` is its survey's table, and `goal` one of that survey's targets.
         ("ways", "i8", (WAYS_ARRAYS, 3)),
-        *((name, "i8") for name in ("goal", "seed")),
+        *((name, "i8") for name in ("spots", "goal", "seed", "sliding")),
         *((name, "f8") for name in ("forward_step", "turn_angle", "noise", "goal_yaw", "start_height")),
         ("goal_position", "f8", 3),
         # As in `Walk`.
@@ -45,7 +45,7 @@ WALK = np.dtype(
 
 
 class Start(NamedTuple):
-    """An episode between two of a survey's spots."""
+    """An episode between two of a survey's targets."""
 
     survey: Survey
     start: int
@@ -56,6 +56,10 @@ class Start(NamedTuple):
     turn_angle: float
     seed: int
     """Of the actuation noise."""
+    kind: str = ""
+    """Its difficulty or its category."""
+    may_slide: bool = True
+    """If the protocol lets it."""
 
 
 class Walks:
@@ -75,8 +79,10 @@ class Walks:
         for name in ("goal", "yaw", "goal_yaw", "forward_step", "turn_angle", "seed"):
             fresh[name] = [getattr(start, name) for start in starts]
         fresh["ways"], fresh["noise"] = [survey.ways.table for survey in surveys], self._motion.noise
-        fresh["position"] = [one.survey.spots[one.start] for one in starts]
-        fresh["goal_position"] = [one.survey.spots[one.goal] for one in starts]
+        fresh["spots"] = [len(survey.spots) for survey in surveys]
+        fresh["sliding"] = [self._motion.sliding and one.may_slide for one in starts]
+        fresh["position"] = [one.survey.targets[one.start] for one in starts]
+        fresh["goal_position"] = [one.survey.targets[one.goal] for one in starts]
         self._surveys.update(zip(rows, surveys, strict=True))
         room = max(self.sights[0].shape[1], *(survey.room for survey in surveys))
         self.sights = padded(self.sights[0], room), padded(self.sights[1], room)
@@ -87,10 +93,11 @@ class Walks:
     def step(self, actions: Tensor) -> dict[int, Measures]:
         """Take (B,) actions, and give the measures of the rows that are now done. Those must `begin` again."""
         require(actions.shape == (self.size,), f"give one action for each of the {self.size} environments")
-        arguments = self.limits, self._motion.sliding, self.records, self.sights, self._wedges
+        arguments = self.limits, self.records, self.sights, self._wedges
         launch(_step, self.size, actions.to(self.device, torch.long), *arguments)
+        self._settle()
         walks = self.records.read()
-        unknown = set(walks["action"].tolist()) - set(Action)
+        unknown = set(walks["action"].tolist()) - set(LEVEL_ACTIONS)
         require(not unknown, f"{unknown} is not an action: use 0 (stop), 1 (forward), 2 (left) or 3 (right)")
         return {
             row: rules.measures(
@@ -98,6 +105,9 @@ class Walks:
             )
             for row in np.flatnonzero(walks["done"]).tolist()
         }
+
+    def _settle(self) -> None:
+        """For a goal that is more than one point, once the rows have moved."""
 
 
 @device
@@ -120,7 +130,6 @@ def _step(
     workers: int,
     actions: np.ndarray,
     limits: rules.Limits,
-    sliding: bool,
     walks: np.ndarray,
     sights: tuple,
     wedges: np.ndarray,
@@ -137,7 +146,7 @@ def _step(
             x, y, z = position[0], position[1], position[2]
             walk.target[0], walk.target[1], walk.target[2] = rules.aimed_at(position, walk.yaw, move)
             sight = sight_of(walk, sights, row)
-            step(surface_at(walk.ways), position, walk.target, sliding, sight.corners)
+            step(surface_at(walk.ways), position, walk.target, walk.sliding != 0, sight.corners)
             moved = math.sqrt((position[0] - x) ** 2 + (position[1] - y) ** 2 + (position[2] - z) ** 2)
             _find_the_way(walk, sight, wedges[row])
         walk.yaw = rules.turned(walk.yaw, move)

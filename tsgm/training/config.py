@@ -6,15 +6,19 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
+from tsgm.core.categories import GOALS
 from tsgm.core.config import load_config, split_perception
 from tsgm.core.devices import DeviceName, find_device
 from tsgm.core.errors import require, require_positive
+from tsgm.core.observations import Task
 from tsgm.memory.graph import GraphConfig
-from tsgm.policy.navigator import AGENT_FILE, SHIPPED, AgentConfig
+from tsgm.policy.navigator import AgentConfig
+from tsgm.policy.shipped import SHIPPED, agent_file
 from tsgm.sim.pool import SimulatorConfig
-from tsgm.tasks.benchmark import Benchmark
+from tsgm.tasks.benchmark import Benchmark, load_benchmark
 from tsgm.tasks.env import EnvConfig
 from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.view_points import REACH
 from tsgm.training.demonstrations import Demonstrations, DemonstrationsConfig
 from tsgm.training.imitation import Imitation, ImitationConfig
 from tsgm.training.optimiser import OptimiserConfig
@@ -63,6 +67,10 @@ class TrainConfig:
 
     def __post_init__(self) -> None:
         require_positive(self, but=("seed", "hold_out"))
+        require(
+            self.agent.task == self.protocol.task,
+            f"agent.network={self.agent.network} is for the task {self.agent.task}, not {self.protocol.task}",
+        )
         require(not (self.start and self.encoders), "an agent brings its own encoders: with --from, leave out encoders")
 
     def stage_ends(self) -> dict[str, int]:
@@ -78,9 +86,14 @@ class TrainConfig:
     @property
     def source(self) -> Path:
         """The file that the agent, or else only its encoders, are taken from."""
-        shipped = SHIPPED["imagegoal"]
-        path = shipped if self.start == "shipped" else Path(self.start or self.encoders or shipped)
-        return path / AGENT_FILE if path.is_dir() else path
+        name = self.start or self.encoders or "shipped"
+        return SHIPPED[self.protocol.task] if name == "shipped" else agent_file(name)
+
+    @property
+    def practice(self) -> Protocol:
+        """The rules of training's own episodes, in which an object's distance is from its box."""
+        is_for_photos = self.protocol.task == "imagegoal"
+        return self.protocol if is_for_photos else replace(self.protocol, success_distance=REACH)
 
     @classmethod
     def for_benchmark(cls, benchmark: Benchmark, frames: int | None = None) -> "TrainConfig":
@@ -88,7 +101,7 @@ class TrainConfig:
         data = benchmark.data
         require(data.hold_out and not data.episodes, "to train first, set data.hold_out and give no episode file")
         protocol = replace(benchmark.protocol, max_steps=min(benchmark.max_steps, LONGEST_EPISODE))
-        config = replace(load_train_config(None, []), scenes=data.scenes, hold_out=data.hold_out)
+        config = replace(load_train_config(None, [], benchmark.task), scenes=data.scenes, hold_out=data.hold_out)
         config = replace(config, simulator=benchmark.simulator, protocol=protocol)
         return config if frames is None else replace(config, frames=frames)
 
@@ -127,11 +140,21 @@ PRESETS = {
 }
 
 
-def load_train_config(path: Path | None, overrides: list[str]) -> TrainConfig:
+FURTHER_GOALS = ("table", "sink", "refrigerator", "oven", "bathtub", "shower", "cabinet", "picture", "washing_machine")
+OBJECT_GOAL = TrainConfig(
+    agent=AgentConfig(network="finder", categories=GOALS + FURTHER_GOALS),
+    protocol=replace(load_benchmark(task="objectgoal").protocol, max_steps=LONGEST_EPISODE),
+    frames=480_000,
+)
+
+
+def load_train_config(path: Path | None, overrides: list[str], task: Task = "imagegoal") -> TrainConfig:
     """The preset, suited to the device and to fine-tuning, then changed by the YAML file and by the overrides."""
     overrides, perception = split_perception(overrides)
-    chosen = load_config(TrainConfig(), path, overrides)
-    default = _gentle(PRESETS[chosen.preset]) if chosen.start else PRESETS[chosen.preset]
+    presets = PRESETS if task == "imagegoal" else {"compact": OBJECT_GOAL}
+    chosen = load_config(presets["compact"], path, overrides)
+    require(chosen.preset in presets, f"preset={chosen.preset} is only for image goals: leave it out")
+    default = _gentle(presets[chosen.preset]) if chosen.start else presets[chosen.preset]
     if chosen.preset == "compact" and find_device(chosen.device).type == "cuda":
         default = replace(
             default,

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms import v2
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import LEVEL_ACTIONS
 from tsgm.core.errors import TsgmError, require_positive
 from tsgm.core.files import cache_folder
 from tsgm.core.progress import console
@@ -175,5 +175,8 @@ def predict(policy: PaperPolicy, windows: Sequence[Window], bfloat16: bool = Fal
 
 def log_frequencies(actions: Tensor, given: Tensor) -> Tensor:
     """(T, actions): the log of how often each is taken among the steps that have the same (T,) `given`."""
-    counts = functional.one_hot(given, len(Action)).float().T @ functional.one_hot(actions, len(Action)).float()
+    counts = (
+        functional.one_hot(given, len(LEVEL_ACTIONS)).float().T
+        @ functional.one_hot(actions, len(LEVEL_ACTIONS)).float()
+    )
     return counts[given].log()

@@ -9,19 +9,26 @@ import torch
 from torch import Tensor
 
 from tsgm.core.actions import Action
+from tsgm.core.categories import GOALS, known_category
 from tsgm.policy.interface import PolicyInput, PolicyOutput
+from tsgm.policy.navigator import NavigatorState
 from tsgm.tasks.env import EnvConfig, Outcome, TrainingEnv
 from tsgm.tasks.labels import Labels
 from tsgm.tasks.measures import Measures
+from tsgm.tasks.object_env import ObjectEnv
 from tsgm.training.stage import Figures, Setup
 
 
 class Fleet:
     def __init__(self, setup: Setup, config: EnvConfig) -> None:
         self.navigator, self.size, self.device = setup.navigator, setup.environments, setup.device
-        self.env = TrainingEnv(setup.scenes, setup.protocol, self.size, setup.rng, config, self.device)
+        kind = TrainingEnv
+        if known := self.navigator.config.categories:
+            drawn = config.categories or (*known, *2 * [name for name in known if name in GOALS])
+            kind, config = ObjectEnv, replace(config, categories=tuple(known_category(name, known) for name in drawn))
+        self.env = kind(setup.scenes, setup.protocol, self.size, setup.rng, config, self.device)
         with torch.no_grad():
-            self.state = self.navigator.start(self.env.goals(torch.arange(self.size, device=self.device)))
+            self.state = self._start(list(range(self.size)))
         self.previous_action = torch.full((self.size,), Action.STOP, device=self.device)
         self._recent: deque[Measures] = deque(maxlen=200)
 
@@ -39,9 +46,13 @@ class Fleet:
         outcome = self.env.step(actions)
         if outcome.ended:
             rows = torch.tensor(list(outcome.ended), device=self.device)
-            self.state = self.state.put(rows, self.navigator.start(self.env.goals(rows)))
+            self.state = self.state.put(rows, self._start(list(outcome.ended)))
         self.previous_action = actions.masked_fill(outcome.timed_out, Action.STOP)
         return outcome
+
+    def _start(self, rows: list[int]) -> NavigatorState:
+        gaits = [self.env.gaits[row] for row in rows] if self.navigator.config.categories else ()
+        return self.navigator.start(self.env.goals(torch.tensor(rows, device=self.device)), gaits)
 
     def note(self, episodes: Iterable[Measures]) -> None:
         self._recent.extend(episodes)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,13 +14,15 @@ from tsgm.core.plane import dot, norm
 from tsgm.perception.panorama import Panorama
 from tsgm.policy.interface import PolicyInput
 from tsgm.policy.steering import steer
-from tsgm.tasks.labels import Labels
+from tsgm.tasks.labels import Labels, ObjectLabels
 
 STOP_WITHIN = 0.85
 """The share of the success distance at which the teacher stops, which leaves the student some room for error."""
 PATIENCE = 80
 """Steps by which the shortest path's share has faded to nothing. To a student that cannot see the goal, it says to head
 for the middle of the house, which is a fair first guess and later makes it pace up and down."""
+FAINT = -2.0
+"""The logit of the weakest sighting that is worth a closer look."""
 SAME_FLOOR = 0.6
 """Metres of height."""
 
@@ -52,10 +54,13 @@ def teach(
     if "believed" in predictions:
         believed = predictions["believed"]
         share = share.masked_fill((believed[:, 0] > 0) & _is_goal_pose(believed[:, None, 1:], labels)[:, 0], 1)
+    if isinstance(labels, ObjectLabels) and "sighted" in predictions:
+        labels = _toward_the_sighted(predictions["sighted"], labels)
+        share = share.masked_fill(labels.goal_visible, 1)
     way = torch.lerp(labels.exploring_way, labels.shortest_way, share[:, None])
     advice = way @ _spread_over_sectors(_round_the_circle(way), panorama)
     stops = labels.distance < STOP_WITHIN * success_distance
-    action = steer(advice, panorama.sector_directions, stops, inputs.previous_action)
+    action = steer(advice, panorama.sector_directions, stops, inputs.previous_action, inputs.reckoning.turn)
     return Step(inputs, predictions, labels, advice, action, success_distance, panorama)
 
 
@@ -142,6 +147,22 @@ def _is_goal_pose(poses: Tensor, labels: Labels) -> Tensor:
     is_near = (position - labels.goal_position[:, None]).abs() < 0.35 + 0.15 * labels.goal_position[:, None].abs()
     is_aligned = (heading - labels.goal_heading[:, None]).abs() < 0.25
     return is_near & is_aligned & (labels.goal_height.abs() < SAME_FLOOR)[:, None]
+
+
+def _toward_the_sighted(sighted: Tensor, labels: ObjectLabels) -> ObjectLabels:
+    """Where the student has sighted a right object, even faintly, that one is the goal and not the nearest.
+
+    `sighted` is (B, 3): a logit and a point.
+    """
+    point = torch.complex(sighted[:, 1], sighted[:, 2])
+    outside = torch.view_as_real((point * labels.heading)[:, None] - labels.centres).abs()
+    outside = (outside - torch.view_as_real(labels.halves)).amax(2) - 0.2 - 0.08 * point.abs()[:, None]
+    is_there = (outside < 0) & (labels.distances < 3 * point.abs()[:, None] + 3) & (sighted[:, :1] > FAINT)
+    distance, chosen = labels.distances.masked_fill(~is_there, math.inf).min(1, keepdim=True)
+    bins, is_right = labels.shortest_way.shape[1], distance[:, 0].isfinite()
+    way = functional.one_hot((labels.bearings.gather(1, chosen)[:, 0] * (bins / math.tau)).round().long() % bins, bins)
+    way = torch.where(is_right[:, None], way.float(), labels.shortest_way)
+    return replace(labels, shortest_way=way, goal_visible=is_right, goal_position=point)
 
 
 def _pick_one(odds: Tensor, right: Tensor, dim: int) -> Tensor:

@@ -12,7 +12,6 @@ from torch.distributions import Categorical
 
 from tsgm.core.batch import Batch
 from tsgm.core.errors import require, require_positive
-from tsgm.perception.encoders import Percept
 from tsgm.policy.interface import Replayable
 from tsgm.tasks.env import EnvConfig
 from tsgm.training.fleet import Fleet
@@ -75,7 +74,7 @@ class Experience(Batch):
 class Rollout:
     digests: Batch
     """T * B rows, step after step."""
-    goals: Percept
+    goals: Batch
     """One for each episode."""
     episodes: Tensor
     """(T, B) on the CPU: each step's row in `goals`."""
@@ -172,7 +171,7 @@ class PPO:
             _, output, _ = fleet.look()
             distribution = Categorical(logits=output.predictions["choice"], validate_args=False)
             choice = distribution.sample()
-            outcome = fleet.act(self.policy.carry_out(choice, fleet.previous_action))
+            outcome = fleet.act(self.policy.carry_out(choice, output.digest))
             fleet.note(outcome.ended.values())
             digests.append(cast(Batch, output.digest))
             decided = choice, distribution.log_prob(choice), output.predictions["value"]
@@ -187,7 +186,7 @@ class PPO:
         choices, log_probabilities, values, rewards, stopped, timed_out = map(torch.stack, zip(*records, strict=True))
         estimates = advantages_of(values, rewards, stopped, timed_out, config.discount, config.trace_decay)
         experience = Experience(choices, log_probabilities, values, rewards, *estimates)
-        return Rollout(Batch.joined(digests), Percept.joined(goals), torch.stack(episodes[:-1]), hidden, experience)
+        return Rollout(Batch.joined(digests), Batch.joined(goals), torch.stack(episodes[:-1]), hidden, experience)
 
 
 def clipped_policy_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:

@@ -20,7 +20,7 @@ from tsgm.core.rig import Body
 from tsgm.houses import split_houses
 from tsgm.perception.encoders import Encoders
 from tsgm.perception.segmenter import BACKGROUND, Segmenter, cues_of, reduced
-from tsgm.policy.navigator import SHIPPED
+from tsgm.policy.shipped import SHIPPED
 from tsgm.sim.pool import ScenePool, SimulatorConfig
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.benchmark import split_scenes

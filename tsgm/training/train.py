@@ -14,10 +14,11 @@ from tsgm.core.errors import require
 from tsgm.houses import split_houses
 from tsgm.perception.encoders import Encoders
 from tsgm.policy.interface import Policy, Replayable
-from tsgm.policy.navigator import AGENT_FILE, Navigator
+from tsgm.policy.navigator import Navigator
+from tsgm.policy.shipped import AGENT_FILE
 from tsgm.sim.pool import ScenePool
 from tsgm.tasks.benchmark import split_scenes
-from tsgm.training.config import PRESETS, STAGES, TrainConfig
+from tsgm.training.config import OBJECT_GOAL, PRESETS, STAGES, TrainConfig
 from tsgm.training.losses import head_losses
 from tsgm.training.optimiser import Optimiser
 from tsgm.training.ranks import Ranks, on_ranks
@@ -120,7 +121,7 @@ def _setup(
     navigator.train().encoders.eval()
     environments, device = ranks.portion(config.environments), find_device(config.device)
     return Setup(
-        navigator, optimiser, pool, config.protocol, environments, [head_losses], config.frames, rng, device, ranks, {}
+        navigator, optimiser, pool, config.practice, environments, [head_losses], config.frames, rng, device, ranks, {}
     )
 
 
@@ -128,8 +129,12 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
     torch.manual_seed(config.seed)
     if config.start:
         navigator = Navigator.load(config.source, policy)
+        task = navigator.config.task
         require(
-            config.agent in (navigator.config, PRESETS["compact"].agent),
+            task == config.protocol.task, f"{config.source} is an agent for {task}: train that task, or start afresh"
+        )
+        require(
+            config.agent in (navigator.config, PRESETS["compact"].agent, OBJECT_GOAL.agent),
             f"{config.source} is {navigator.config}, which training cannot change: leave out the agent settings",
         )
         ranks.say(f"Starting from the agent in {config.source}.")
@@ -137,7 +142,7 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
         navigator = Navigator(config.agent, Encoders.load(config.source), policy)
         ranks.say(f"Using the encoders in {config.source}." if config.encoders else "Using the shipped encoders.")
     protocol = config.protocol
-    navigator.require_robot(protocol.rig, protocol.motion.forward_step, protocol.motion.turn_angle)
+    navigator.fit_robot(protocol.rig, protocol.motion.gait)
     if policy and ranks.size > 1:  # Under torchrun, each rank has made one of its own.
         navigator.load_state_dict(ranks.from_first(navigator.state_dict))
     navigator.to(find_device(config.device)).encoders.configure(config.perception)
@@ -146,6 +151,10 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
 
 def _stage_ends(config: TrainConfig, navigator: Navigator, ranks: Ranks) -> dict[str, int]:
     ends = config.stage_ends()
+    require(
+        "demonstrations" not in ends or config.protocol.task == "imagegoal",
+        "demonstrations are only for image goals: leave out demonstrations.share",
+    )
     if isinstance(navigator.policy, Replayable) or list(ends) == ["imitation"]:
         return ends
     reason = f"{type(navigator.policy).__name__} is not Replayable (see tsgm/policy/interface.py)"

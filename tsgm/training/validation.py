@@ -8,17 +8,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tsgm.core.categories import GOALS
 from tsgm.core.checkpoint import read_tensors
 from tsgm.core.errors import require_positive
 from tsgm.core.files import atomic
 from tsgm.evaluation.drivers import NavigatorDriver
 from tsgm.evaluation.runner import run_episodes
 from tsgm.houses import split_houses
-from tsgm.policy.navigator import AGENT_FILE, Navigator
-from tsgm.tasks.benchmark import SEED
+from tsgm.policy.navigator import Navigator
+from tsgm.policy.shipped import AGENT_FILE
+from tsgm.tasks.benchmark import SEED, Benchmark, Data
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.protocol import Protocol
-from tsgm.tasks.sampling import generate_episodes
 from tsgm.tasks.scenes import find_scenes
 from tsgm.training.run import Run
 
@@ -103,8 +104,10 @@ class Validation:
         houses = min(1 + count // 20, MOST_HOUSES)
         paths = self.scenes or ranks.first_then_others(lambda: split_houses("validation", houses))
         folder = Path(config.scenes) if self.scenes else paths[0].parent
-        body, simulator = config.protocol.body, config.simulator
-        episodes = ranks.from_first(lambda: generate_episodes(paths, count, SEED, body, folder, simulator))
+        known = self.navigator.config.categories
+        data = Data(categories=tuple(name for name in known if name in GOALS) or known)
+        benchmark = Benchmark(**vars(config.protocol), simulator=config.simulator, data=data)
+        episodes = ranks.from_first(lambda: benchmark.draw(paths, count, SEED, folder))
         episodes.sort(key=lambda episode: episode.scene)
         own = episodes[count * ranks.rank // ranks.size : count * (ranks.rank + 1) // ranks.size]
         return own, find_scenes(own, folder)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import LEVEL_ACTIONS
 from tsgm.core.batch import Batch
 from tsgm.core.devices import mixed_precision
 from tsgm.perception.encoders import EncoderConfig, Percept
@@ -34,10 +34,10 @@ class PaperPolicy(nn.Module):
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool) -> None:
         super().__init__()
         self.reader = Reader(encoders, update, memory)
-        self.action = nn.Embedding(len(Action), ACTION_SIZE)
+        self.action = nn.Embedding(len(LEVEL_ACTIONS), ACTION_SIZE)
         self.place_stream = nn.LSTM(SIZE + 1 + ACTION_SIZE, STREAM_SIZE, 2)
         self.object_stream = nn.LSTM(2 * OBJECT_SIZE + ACTION_SIZE, STREAM_SIZE, 2)
-        self.actor = nn.Linear(2 * STREAM_SIZE, len(Action))
+        self.actor = nn.Linear(2 * STREAM_SIZE, len(LEVEL_ACTIONS))
         self.critic = nn.Linear(2 * STREAM_SIZE, 1)
         self._exported: ExportedReader | None = None
 
@@ -78,7 +78,7 @@ class PaperPolicy(nn.Module):
         predictions = {"action": logits, "choice": logits, "progress": progress, "at_goal": at_goal, "value": value}
         return predictions, torch.stack([place_state, object_state], 1)
 
-    def carry_out(self, choice: Tensor, previous_action: Tensor) -> Tensor:
+    def carry_out(self, choice: Tensor, digest: PaperDigest) -> Tensor:
         return choice
 
     def _read(self, sight: Sight, nodes: Nodes, goal_code: Tensor, bfloat16: bool) -> Sequence[Tensor]:

@@ -9,6 +9,7 @@ from tsgm.core.errors import require
 from tsgm.core.poses import to_plane
 from tsgm.core.rig import Body
 from tsgm.sim.navmesh.polygons import UNUSED, closed, components, jutting_corners
+from tsgm.sim.navmesh.region import Region
 from tsgm.sim.navmesh.routes import Graph, Routes, as_point, join_corners
 from tsgm.sim.navmesh.sight import Sites
 from tsgm.sim.navmesh.surface import NOWHERE, WALL, Surface, locate, step
@@ -76,6 +77,10 @@ class Navmesh:
     def routes_to(self, targets: ArrayLike) -> Routes:
         """Prepare the shortest paths from anywhere to (P, 3) targets."""
         return Routes(self._surface, *self._corner_graph, targets)
+
+    def region(self, points: ArrayLike) -> Region:
+        """Prepare the distance from anywhere to the nearest of (P, 3) points."""
+        return Region(self._surface, *self._corner_graph, points)
 
     def geodesic_distance(self, start: ArrayLike, end: ArrayLike) -> float:
         """Metres along the shortest path; inf if there is none."""

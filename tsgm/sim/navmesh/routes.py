@@ -84,7 +84,7 @@ class Routes:
         wedges, lengths = np.empty(MOST_WEDGES, WEDGE), np.empty(count)
         for target in range(len(points)):
             look(surface, corners, sites.polygons[count + target], sites.points[count + target], wedges, lengths)
-            _spread(graph, lengths, target, self._ways.remaining, self._ways.onward)
+            spread(graph, lengths, target, self._ways.remaining, self._ways.onward)
 
     def distances(self, position: ArrayLike) -> np.ndarray:
         """(P,) geodesic metres; inf where there is no path."""
@@ -130,7 +130,7 @@ class Routes:
 
 
 @allocating
-def _spread(graph: Graph, lengths: np.ndarray, target: int, remaining: np.ndarray, onward: np.ndarray) -> None:
+def spread(graph: Graph, lengths: np.ndarray, target: int, remaining: np.ndarray, onward: np.ndarray) -> None:
     """Dijkstra's search from the corners that see the target at `lengths`, into its column of the (C, P) tables."""
     heap = [(np.inf, STRAIGHT)]
     for corner in range(len(lengths)):

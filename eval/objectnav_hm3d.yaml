@@ -1,0 +1,1 @@
+benchmark: objectnav_hm3d.yaml

@@ -1,0 +1,1 @@
+benchmark: objectnav_mp3d.yaml

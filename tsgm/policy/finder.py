@@ -1,0 +1,109 @@
+"""The `compact` policy with a category as its goal."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tsgm.core.batch import take
+from tsgm.core.categories import CATEGORIES
+from tsgm.core.kernels import kernel, launch
+from tsgm.memory.floor import Floor
+from tsgm.memory.sightings import Sightings
+from tsgm.perception.alignment import Pose
+from tsgm.perception.encoders import EncoderConfig
+from tsgm.perception.panorama import FAR, SECTORS, THUMBNAIL, length
+from tsgm.policy.compact import SIZE, SectorPolicy
+from tsgm.policy.interface import PolicyInput, Wanted
+from tsgm.policy.lead import Lead
+from tsgm.policy.locator import DISBELIEF, Belief
+from tsgm.policy.mixer import Update, mlp
+from tsgm.policy.planner import Ways, ways_to
+
+CODE_SIZE, SIGHTING_FACTS = 16, 7
+STANDS = (0.45, 0.7, 0.95)
+"""Metres before a sighting at which the agent might stand. The object itself is an obstacle."""
+
+
+class FinderPolicy(SectorPolicy):
+    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool) -> None:
+        super().__init__(encoders, update, memory)
+        self.codes = nn.Embedding(len(CATEGORIES), CODE_SIZE)
+        self.likely_place = nn.Linear(CODE_SIZE, encoders.place_size)
+        self.from_scene = mlp(len(CATEGORIES) + 2 + encoders.channels + SIGHTING_FACTS + CODE_SIZE, SIZE, SIZE // 2)
+
+    def encode_goal(self, goal: Wanted) -> Tensor:
+        return self.codes(goal.category)
+
+    def no_clues(self, count: int, device: torch.device) -> Sightings:
+        return Sightings.none(count, device)
+
+    def seek(
+        self, inputs: PolicyInput, goal_code: Tensor, clues: Sightings, floor: Floor, field: Ways
+    ) -> tuple[Lead, Sightings]:
+        view, category, pose = inputs.view, inputs.goal.category, inputs.reckoning.pose
+        sightings = clues.after(view, category, pose, self.panorama)
+        trust, ways = sightings.trust, ways_to_sightings(sightings, floor, field)
+        offsets = pose.inverse().apply(sightings.positions)
+        # One that was reached and not stopped at gives way to the others.
+        appeal = 3 * (trust + 1e-3).log() - ways.lengths.clamp(max=12) / 2 - 0.2 * (sightings.visits - 4).clamp(min=0)
+        best = appeal.masked_fill(sightings.weights == 0, -99).argmax(1, keepdim=True)
+        point, logit = take(offsets, best)[:, 0], take(trust, best)[:, 0].logit(1e-3).clamp(min=DISBELIEF)
+        support = (trust * (length(offsets - point[:, None]) < 0.8)).sum(1, keepdim=True)
+
+        seen = trust.new_zeros(len(trust), SECTORS, len(CATEGORIES) + 2)
+        launch(_read_sectors, len(seen) * SECTORS, view.semantics, view.thumbnail, category, seen)
+        looks = nn.functional.adaptive_avg_pool1d(view.features.mean(2), SECTORS).mT
+        facts = _sighting_facts(sightings, ways, length(offsets), best)
+        sectors = self.from_scene(torch.cat([seen, looks, facts, goal_code[:, None].expand(-1, SECTORS, -1)], 2))
+
+        objects = inputs.recall.objects
+        lead = Lead(
+            sectors=sectors,
+            belief=Belief(Pose(point, torch.ones_like(point)), logit),
+            way=ways.map(lambda tensor: take(tensor, best)),
+            evidence=3 * (support + 0.05).log(),
+            likeness=seen[..., -2].amax(1) / 2,
+            is_estimated=view.estimated,
+            place=self.likely_place(goal_code) / 8,
+            objects=(objects.categories == category[:, None]).float(),
+            predictions={"sighted": torch.stack([logit, point.real, point.imag], 1)},
+        )
+        return lead, sightings
+
+
+def ways_to_sightings(sightings: Sightings, floor: Floor, field: Ways) -> Ways:
+    """(B, POINTS): to the best spot before each, on the side that it was seen from."""
+    gaps = sightings.heights.new_tensor(STANDS)
+    spots = sightings.positions[..., None] + gaps * sightings.sides[..., None]
+    ways = ways_to(spots.flatten(1), floor, field).map(lambda tensor: tensor.view(spots.shape))
+    best = (ways.lengths + 4 * gaps).argmin(2, keepdim=True)
+    return ways.map(lambda tensor: tensor.gather(2, best)[..., 0])
+
+
+def _sighting_facts(sightings: Sightings, ways: Ways, distances: Tensor, best: Tensor) -> Tensor:
+    """(B, SECTORS, SIGHTING_FACTS): the best that each sector leads to, and then more about the best of all."""
+    trust, zeros = sightings.trust, distances.new_zeros(len(distances), SECTORS)
+    lures = [3 * trust * (-ways.lengths / scale).exp() for scale in (2, 20)]
+    by_sector = [zeros.scatter_reduce(1, ways.sectors, lure, "amax") for lure in lures]
+    of_best = (sightings.weights + 0.01).log() / 2, sightings.visits.log1p(), sightings.heights
+    overall = [take(fact, best) for fact in of_best]
+    overall += [(3 * trust * (10 * (reach - distances)).sigmoid()).amax(1, keepdim=True) for reach in (0.8, 1.0)]
+    return torch.stack([*by_sector, *(fact.expand_as(zeros) for fact in overall)], 2)
+
+
+@kernel
+def _read_sectors(
+    worker: int, workers: int, semantics: np.ndarray, thumbnails: np.ndarray, goal: np.ndarray, seen: np.ndarray
+) -> None:
+    """Twice each category's highest probability in a sector; the goal's again; and that weighed by its nearness."""
+    kinds, width = seen.shape[2] - 2, THUMBNAIL[1] // SECTORS
+    for item in range(worker, len(seen) * SECTORS, workers):
+        frame, sector = divmod(item, SECTORS)
+        own = seen[frame, sector]
+        for row in range(THUMBNAIL[0]):
+            for column in range(sector * width, (sector + 1) * width):
+                chances, depth = semantics[frame, row, column], thumbnails[frame, 3, row, column]
+                for kind in range(kinds if chances[kinds] < 0.95 else 0):
+                    own[kind] = max(own[kind], 2 * chances[kind])
+                own[kinds + 1] = max(own[kinds + 1], 4 * chances[goal[frame]] / (0.5 + (depth if depth else FAR)))
+        own[kinds] = own[goal[frame]]

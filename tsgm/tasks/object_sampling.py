@@ -1,0 +1,74 @@
+"""Draw object-goal episodes."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tsgm.core.categories import GOALS
+from tsgm.core.errors import require
+from tsgm.core.progress import console
+from tsgm.core.rig import Body
+from tsgm.sim.pool import SimulatorConfig
+from tsgm.sim.simulator import Simulator
+from tsgm.tasks.episodes import Episode, Target, difficulty_of
+from tsgm.tasks.sampling import HEIGHT_LIMIT, SceneTooSmallError, deal_episodes
+from tsgm.tasks.view_points import find_targets
+from tsgm.tasks.walk import goal_region, view_points
+
+NEAREST_START, FURTHEST_START = 2.0, 30.0
+"""Metres from the view points: the first in a straight line, and the second along the floor, as in Habitat's sets."""
+TRIES = 4096
+
+
+def sample_object_episode(sim: Simulator, rng: np.random.Generator, name: str, targets: tuple[Target, ...]) -> Episode:
+    """A start on the floor of the nearest view point, so that no episode needs the stairs."""
+    points, region = view_points(targets), goal_region(sim, targets)
+    for start in sim.navmesh.sample(rng, TRIES):
+        if np.linalg.norm(points - start, axis=1).min() >= NEAREST_START:
+            distance, nearest = region.nearest(start)
+            if distance <= FURTHEST_START and abs(points[nearest, 1] - start[1]) <= HEIGHT_LIMIT:
+                return Episode(
+                    id="sampled",
+                    scene=sim.path.name,
+                    start_position=tuple(start.tolist()),
+                    start_yaw=rng.uniform(-math.pi, math.pi),
+                    goal_position=targets[0].position,
+                    difficulty=difficulty_of(distance),
+                    geodesic_distance=distance,
+                    other_goals=tuple(one.position for one in targets[1:]),
+                    categories=(name,),
+                    targets=targets,
+                )
+    raise SceneTooSmallError(f"nowhere in {sim.path} is {NEAREST_START} m from every {name} and on a floor with one")
+
+
+def generate_object_episodes(
+    scene_paths: Sequence[Path],
+    count: int,
+    seed: int,
+    body: Body | None = None,
+    folder: Path | None = None,
+    simulator: SimulatorConfig | None = None,
+    categories: Sequence[str] = GOALS,
+) -> list[Episode]:
+    """As `generate_episodes`, spread evenly over the categories and the scenes that have them."""
+    paths = [path for path in scene_paths if path.with_suffix(".objects.json").is_file()]
+    require(paths, "object-goal episodes need each scene's boxes: put a NAME.objects.json beside it (docs/episodes.md)")
+    for path in sorted(set(scene_paths) - set(paths)):
+        console.print(f"Leaving out {path}, which has no {path.stem}.objects.json beside it.")
+    found: dict[Path, dict[str, tuple[Target, ...]]] = {}
+
+    def draw(sim: Simulator, rng: np.random.Generator, name: str) -> Episode:
+        if sim.path not in found:
+            found[sim.path] = find_targets(sim, categories)
+        if name not in found[sim.path]:
+            raise SceneTooSmallError(f"{sim.path} has no {name} that can be reached")
+        return sample_object_episode(sim, rng, name, found[sim.path][name])
+
+    lack = (
+        f"no scene has a {' or '.join(categories)} that can be seen from within 1 m and is {NEAREST_START} m from a "
+        "start: check that the boxes in NAME.objects.json are in Habitat's frame, with y up, in metres"
+    )
+    return deal_episodes(paths, count, seed, body, folder, simulator, list(categories), draw, lack)
