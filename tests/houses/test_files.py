@@ -12,6 +12,7 @@ from tsgm.core.errors import TsgmError
 from tsgm.core.poses import quaternion_from_yaw
 from tsgm.core.rig import Rig
 from tsgm.houses import generate_house, split_houses, write_house
+from tsgm.sim.objects import read_rooms, rooms_at
 
 
 @pytest.fixture(scope="module", params=range(8))
@@ -53,6 +54,22 @@ def test_the_objects_file_lists_what_is_seen(built):
     seen = set(np.unique(simulator.render(floor_points(simulator, 60), quaternion_from_yaw(np.zeros(60))).instances))
     assert seen - {0} <= {item["id"] for item in listed}
     assert len(seen) > 0.8 * len(listed)
+
+
+def test_the_objects_file_outlines_the_rooms(built):
+    house, simulator = built
+    rooms = read_rooms(simulator.path.with_suffix(".objects.json"))
+    assert [room.name for room in rooms] == [room.name for room in house.rooms]
+    found = rooms_at(rooms, floor_points(simulator, 5000))
+    assert set(found) - {-1} == set(range(len(rooms)))
+    assert (found >= 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("room", [{"name": "hall"}, {"name": "hall", "floor_y": 0, "polygon": [[0, 0], [1, 1]]}, 3])
+def test_a_bad_room_is_explained(tmp_path, room):
+    (tmp_path / "home.objects.json").write_text(json.dumps({"objects": [], "rooms": [room]}))
+    with pytest.raises(TsgmError, match=r"home\.objects\.json must be JSON whose `rooms`"):
+        read_rooms(tmp_path / "home.objects.json")
 
 
 def test_splits_are_disjoint_and_made_once():

@@ -20,7 +20,7 @@ KIND = "dining_room"
 
 def generate_crowded_room(seed: int) -> House:
     """One room with no doors. The same seed always gives the same room."""
-    house, style = House(seed), Style(seed)
+    house, style = House(f"crowd_{seed}"), Style(seed)
     floor = shapely.box(0, 0, style.between(5.5, 8), style.between(5.5, 7))
     space = Space(style, floor, style.between(2.4, 3.2))
     space.fix(sheet("floor", style.floor(KIND), floor, 0.6, up=True), Pose())

@@ -24,10 +24,11 @@ SPLIT_SEEDS = {
 
 
 def write_house(house: House, folder: Path) -> Path:
-    """Write house_<seed>.objects.json, .navmesh and .glb. Returns the .glb, which is written last."""
-    scene = _scene_path(house.seed, folder)
+    """Write NAME.objects.json, .navmesh and .glb. Returns the .glb, which is written last."""
+    scene = Path(folder) / f"{house.name}.glb"
+    rooms = [asdict(room) | {"polygon": room.polygon.round(3).tolist()} for room in house.rooms]
     with atomic(scene.with_suffix(".objects.json")) as partial:
-        partial.write_text(json.dumps({"objects": [asdict(item) for item in house.objects]}))
+        partial.write_text(json.dumps({"objects": [asdict(item) for item in house.objects], "rooms": rooms}))
     with atomic(scene.with_suffix(".navmesh")) as partial:
         write_navmesh(bake_navmesh(house.triangles, Body()), partial)
     with atomic(scene) as partial:

@@ -35,15 +35,15 @@ class Joinery:
         """Open leaves where the furniture leaves room, and some closed doors that lead nowhere."""
         for opening in openings:
             if opening.kind == "door" and cell is min(opening.cells, key=_swing_order):
-                self._fit_door(space, opening, self._face(opening, cell))
+                self.fit_door(space, opening, self._face(opening, cell))
         if self._style.chance(0.6 if cell.kind == "hall" else 0.15):
             for _ in range(self._style.whole(1, 2)):
-                space.against_wall(self._closed_door(), access=0.5, y=0.001, corner=0.1)
+                space.against_wall(self.closed_door(), access=0.5, y=0.001, corner=0.1)
 
     def _face(self, opening: Opening, cell: Cell) -> Pose:
         return opening.seen_from(cell).moved(z=self._reveal)
 
-    def _fit_door(self, space: Space, opening: Opening, face: Pose) -> None:
+    def fit_door(self, space: Space, opening: Opening, face: Pose) -> None:
         style, width, height = self._style, opening.width, opening.heights[1]
         if self._framed:
             frame = Model("door frame", "door")
@@ -59,7 +59,7 @@ class Joinery:
             if space.put(leaf, hinge):
                 return
 
-    def _closed_door(self) -> Model:
+    def closed_door(self) -> Model:
         model, width = Model("closed door", "door"), self._style.between(0.75, 0.95)
         self._surround(model, width, 2.03, (0, 0.05))
         self._leaf(model, about(width), 2.03, (0.025, 0.035))

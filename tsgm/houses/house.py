@@ -14,6 +14,7 @@ from tsgm.houses.shell import build_shell, facade
 from tsgm.houses.space import Placed, Space
 from tsgm.houses.style import Style
 from tsgm.sim.mesh import Part
+from tsgm.sim.objects import Room
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,9 @@ class HouseObject:
 
 
 @dataclass(frozen=True)
-class Room:
-    name: str
-    floor_y: float
-    polygon: np.ndarray
-    """(N, 2) x and z of the corners of its floor, in metres."""
-
-
-@dataclass(frozen=True)
 class House:
-    seed: int
+    name: str
+    """Of its files."""
     parts: list[Part] = field(default_factory=list)
     objects: list[HouseObject] = field(default_factory=list)
     rooms: list[Room] = field(default_factory=list)
@@ -53,7 +47,7 @@ def generate_house(seed: int, rooms: int | None = None) -> House:
     """The same seed always gives the same house. `rooms` asks for exactly that many."""
     require(rooms is None or 7 <= rooms <= 20, f"rooms must be from 7 to 20, not {rooms}")
     require(seed >= 0, f"a house's seed must be 0 or more, not {seed}")
-    house, style = House(seed), Style(seed)
+    house, style = House(f"house_{seed}"), Style(seed)
     plan, doorways = _connected_plan(style, rooms)
     lighting, joinery, furnisher = Lighting.thrown(style), Joinery(style, plan.wall_thickness), Furnisher(style)
     roofed, skirting = style.chance(0.85), style.pick((0, style.between(0.07, 0.16)))

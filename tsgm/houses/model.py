@@ -138,6 +138,13 @@ class Model:
             foot = (across + inward * inset, 0.0, along + backward * inset)
             self.rod(paint, foot, (foot[0] + inward * splay, height, foot[2] + backward * splay), thickness)
 
+    def stretched(self, size: Point) -> "Model":
+        """A copy that fills a box of that width, height and depth, with its back at z = 0."""
+        copy, (low, high) = Model(self.name, self.category), np.transpose(self.bounds)
+        for paint, vertices, faces in self._solids:
+            copy.mesh(paint, ((vertices - low) / (high - low) - (0.5, 0, 0)) * size, faces)
+        return copy
+
     def _loft(self, paint: Paint, rings: np.ndarray) -> None:
         count, sides, _ = rings.shape
         self.mesh(paint, np.concatenate([*rings, rings[0], rings[-1]]), _capped_tube(count, sides))

@@ -13,7 +13,7 @@ from tsgm.houses.plan import SLAB, STEPS, TREAD, Cell, Plan, edges, footprint
 from tsgm.houses.space import Placed, Space, Wall, rectangle
 from tsgm.houses.style import Paint, Style
 
-_OVERLAP = 0.01
+OVERLAP = 0.01
 """Metres by which walls run past floors and ceilings, so that no crack shows."""
 
 Hole = tuple[Span, Span]
@@ -36,7 +36,7 @@ def build_shell(
         model = wall_face(paint, wall.length, cell.height, holes, plan.wall_thickness / 2)
         ends = [0, *(end for x, y in sorted(holes) if y[0] < skirting for end in x), wall.length]
         for span in zip(ends[::2], ends[1::2], strict=True) if skirting else ():
-            model.panel(style.trim, span, (-_OVERLAP, skirting), 0.01)
+            model.panel(style.trim, span, (-OVERLAP, skirting), 0.01)
         space.fix(model, wall.pose)
     if cell.stairs:
         (_landing if upstairs else _flight)(space, cell.stairs, plan.storey_height + SLAB, usual)
@@ -47,7 +47,7 @@ def facade(style: Style, plan: Plan, cells: list[Cell]) -> Placed:
     model, paint = Model("facade", ""), style.wall("hall")
     # A navmesh's 0.2 m layers count from the scene's lowest point. Varying that varies how far the navmesh floats
     # above the floor, and so the cameras' height, as it varies between scans.
-    low, high = cells[0].floor_y - style.between(_OVERLAP, 0.18), cells[0].floor_y + plan.storey_height
+    low, high = cells[0].floor_y - style.between(OVERLAP, 0.18), cells[0].floor_y + plan.storey_height
     for start, end in edges(footprint(cells)):
         corners = ((end, low), (start, low), (start, high), (end, high))
         model.quad(paint, *((point.real, y, point.imag) for point, y in corners))
@@ -77,7 +77,7 @@ def _holes(wall: Wall, cell: Cell, openings: list[Opening], thickness: float) ->
         offset = (opening.pose.at - wall.pose.at) / wall.pose.direction
         aligned = abs(opening.seen_from(cell).direction - wall.pose.direction) < 1e-3
         if aligned and abs(offset.imag + thickness / 2) < 1e-3 and 0 < offset.real < wall.length:
-            holes.append((about(opening.width, offset.real), (opening.heights[0] or -_OVERLAP, opening.heights[1])))
+            holes.append((about(opening.width, offset.real), (opening.heights[0] or -OVERLAP, opening.heights[1])))
     return holes
 
 
@@ -85,7 +85,7 @@ def wall_face(paint: Paint, length: float, height: float, holes: list[Hole], rev
     """A wall's face, and the sides of its holes as far back as the centre line."""
     stops = sorted({0, length, *(end for x, _ in holes for end in x)})
     across = [*(x for low, high in pairwise(stops) for x in _breaks(low, high, 0.9)[:-1]), length]
-    levels = sorted({-_OVERLAP, 0.5, 1.5, height + _OVERLAP, *(end for _, y in holes for end in y)})
+    levels = sorted({-OVERLAP, 0.5, 1.5, height + OVERLAP, *(end for _, y in holes for end in y)})
     x, y = np.meshgrid(across, levels)
     middle_x, middle_y = (x[1:, 1:] + x[1:, :-1]) / 2, (y[1:, 1:] + y[:-1, 1:]) / 2
     solid = np.ones(middle_x.shape, dtype=bool)

@@ -73,6 +73,14 @@ class Space:
         self.placed.append(Placed(model, pose))
         return self.placed[-1]
 
+    def impose(self, model: Model, pose: Pose) -> None:
+        """Place without asking whether it fits, and keep later things out of its way."""
+        x, y, z = self.fix(model, pose).model.bounds
+        self.reserve(rectangle(pose, x, z), (pose.y + y[0], pose.y + y[1]))
+        if pose.y < 0.1:
+            self.shadows.append(rectangle(pose, x, z))
+            self._walkable = self._walkable.difference(rectangle(pose, x, z, grown=CLEARANCE))
+
     def put(self, model: Model, pose: Pose, access: float = 0.0, touching: Placed | None = None) -> Placed | None:
         """Place it if it fits with `access` metres free in front. It may overlap `touching`."""
         x, y, z = model.bounds

@@ -1,10 +1,11 @@
-"""The objects of a scene, as the NAME.objects.json beside it lists them."""
+"""The objects and rooms of a scene, as the NAME.objects.json beside it lists them."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from tsgm.core.errors import TsgmError, require
 
@@ -16,6 +17,14 @@ class SceneObject:
     category: str
     box: np.ndarray | None = None
     """(2, 3) metres: the lowest and the highest corner of its world-aligned box."""
+
+
+@dataclass(frozen=True)
+class Room:
+    name: str
+    floor_y: float
+    polygon: np.ndarray
+    """(N, 2) x and z of the corners of its floor, in metres."""
 
 
 def read_objects(path: Path) -> list[SceneObject]:
@@ -31,6 +40,34 @@ def read_objects(path: Path) -> list[SceneObject]:
         ) from error
     require(len({one.id for one in objects}) == len(objects), f"{path} gives two objects one id: number them apart")
     return objects
+
+
+def read_rooms(path: Path) -> list[Room]:
+    """None at all if there is no such file, or if it lists none."""
+    if not path.is_file():
+        return []
+    try:
+        return [_room(entry) for entry in json.loads(path.read_bytes()).get("rooms", ())]
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        raise TsgmError(
+            f"{path} must be JSON whose `rooms` each have a `name`, a `floor_y` and a `polygon` of three or more "
+            f"[x, z] corners ({type(error).__name__}: {error})"
+        ) from error
+
+
+def rooms_at(rooms: list[Room], positions: np.ndarray) -> np.ndarray:
+    """(N,) the index of the room in which each of (N, 3) agent positions lies; -1 for none."""
+    found, (x, y, z) = np.full(len(positions), -1), positions.T
+    for number, room in enumerate(rooms):
+        found[shapely.contains_xy(shapely.Polygon(room.polygon), x, z) & (abs(y - room.floor_y) < 0.6)] = number
+    return found
+
+
+def _room(entry: dict) -> Room:
+    room = Room(str(entry["name"]), float(entry["floor_y"]), np.array(entry["polygon"], float))
+    is_outline = room.polygon.shape[1:] == (2,) and len(room.polygon) > 2
+    require(is_outline and np.isfinite(room.polygon + room.floor_y).all(), f"the room {room.name} has no such outline")
+    return room
 
 
 def _object(entry: dict) -> SceneObject:
