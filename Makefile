@@ -3,10 +3,11 @@ PYTHON ?= python3
 SUITE ?= houses
 BIN := .venv/bin
 ENCODERS := runs/encoders/encoders.safetensors
+SEGMENTER := runs/segmenter/encoders.safetensors
 PAPER ?= runs/paper
 OWN_SCENES := $(if $(SCENES),scenes="$(SCENES)")
 
-.PHONY: paper demo test lint pretrain-encoders train-imagegoal benchmark bench check-cuda
+.PHONY: paper demo test lint pretrain-encoders pretrain-segmenter train-imagegoal train-objectgoal benchmark bench check-cuda
 
 demo: .venv/installed
 	$(BIN)/tsgm demo $(ARGS)
@@ -25,6 +26,12 @@ pretrain-encoders: .venv/installed
 
 train-imagegoal: .venv/installed
 	$(BIN)/tsgm train imagegoal --out runs/imagegoal $(addprefix encoders=,$(wildcard $(ENCODERS))) $(ARGS)
+
+pretrain-segmenter: .venv/installed
+	$(BIN)/tsgm segmenter --out $(dir $(SEGMENTER)) $(addprefix encoders=,$(wildcard $(ENCODERS))) $(ARGS)
+
+train-objectgoal: .venv/installed
+	$(BIN)/tsgm train objectgoal --out runs/objectgoal $(addprefix encoders=,$(wildcard $(SEGMENTER))) $(ARGS)
 
 benchmark: .venv/installed
 	$(BIN)/tsgm suite $(SUITE) --out runs/benchmark/$(SUITE) $(ARGS)

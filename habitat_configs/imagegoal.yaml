@@ -1,10 +1,16 @@
 # The houses benchmark, under the TSGM paper's protocol. Lengths are in metres and angles in degrees.
+task: imagegoal
 rig:
   yaws: [150, 120, 90, 60, 30, 0, -30, -60, -90, -120, -150, -180]  # one per camera, positive to the left
   hfov: 30.0
   width: 21
   height: 64
   elevation: 0.88
+front:  # the forward camera, which only object goals have
+  hfov: 79.0
+  width: 640
+  height: 480
+  tilt_angle: 30.0
 body:
   radius: 0.18
   height: 1.25
@@ -20,6 +26,7 @@ stall_limit: null  # the authors' test code ends an episode after 50 steps witho
 height_limit: null  # and after a change of 0.5 m in height
 snap_to_navmesh: false
 depth: all  # or views, for none in the goal; or none
+true_detections: false  # privileged, for an ablation of object goals
 device: auto  # or cpu, or cuda
 simulator:
   backend: embedded  # or habitat
@@ -31,3 +38,4 @@ data:
   scenes: null
   hold_out: 0
   split: test
+  categories: []

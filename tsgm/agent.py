@@ -86,6 +86,11 @@ class Agent:
         return self._last_action
 
     @property
+    def uses_sensors(self) -> bool:
+        """Whether it needs `step`, with the forward camera, GPS and compass. Only RSVG does."""
+        return self.navigator.uses_sensors
+
+    @property
     def memory(self) -> Memory:
         """The graph as it stands. Later steps do not change this copy."""
         return Memory(self._episode.graph.map(lambda tensor: tensor.to("cpu", copy=True)), self._encoders_hash)

@@ -7,14 +7,16 @@ import pytest
 from numpy.testing import assert_allclose
 from omegaconf import OmegaConf
 
-from tsgm import Action, Simulator, TsgmError
+from tsgm import Action, Agent, Simulator, TsgmError
 from tsgm.core.config import load_config
 from tsgm.core.files import packaged
 from tsgm.core.poses import yaw_from_quaternion
 from tsgm.sim.habitat.host import skip_lighting_maps
-from tsgm.tasks.benchmark import Benchmark
+from tsgm.tasks.benchmark import Benchmark, load_benchmark
 from tsgm.tasks.cameras import goal_of, present_view
 from tsgm.tasks.episode_files import read_episodes, write_episodes
+from tsgm.tasks.expert import expert_action
+from tsgm.tasks.object_sampling import generate_object_episodes
 from tsgm.tasks.sampling import generate_episodes
 from tsgm.tasks.walk import Walk
 
@@ -74,7 +76,10 @@ def test_every_benchmark_file_gives_a_config(path):
     config, benchmark = lab.make_config(path).habitat, load_config(Benchmark(), path)
     assert config.simulator.habitat_sim_v0.allow_sliding == benchmark.motion.sliding
     assert config.task.measurements.success.success_distance == benchmark.success_distance
-    assert config.task.lab_sensors.goal_rgb.heading == benchmark.goal_heading
+    if benchmark.task == "imagegoal":
+        assert config.task.lab_sensors.goal_rgb.heading == benchmark.goal_heading
+    else:
+        assert config.simulator.agents.main_agent.sim_sensors.depth.hfov == benchmark.front.hfov
 
 
 @pytest.mark.parametrize("settings", [[], OTHER_RULES.split()], ids=["default", "other"])
@@ -125,3 +130,51 @@ def test_an_unreachable_goal_is_named(house, episode_file, tmp_path):
     config = lab.make_config(overrides=[f"data.episodes={tmp_path / 'far.json'}", f"data.scenes={house.path.parent}"])
     with habitat.Env(config) as env, pytest.raises(TsgmError, match="no path leads"):
         env.reset()
+
+
+@pytest.fixture(scope="module")
+def object_file(house, tmp_path_factory):
+    path = tmp_path_factory.mktemp("objects") / "test.json.gz"
+    write_episodes(generate_object_episodes([house.path], 2, 0), path)
+    return path
+
+
+def test_habitat_labs_own_loader_reads_our_object_episodes(house, object_file):
+    settings = {"data_path": str(object_file), "split": "", "scenes_dir": str(house.path.parent)}
+    dataset = habitat.make_dataset("ObjectNav-v1", config=OmegaConf.create(settings | {"content_scenes": ["*"]}))
+    for theirs, ours in zip(dataset.episodes, read_episodes(object_file), strict=True):
+        assert theirs.object_category == ours.categories[0] in dataset.category_to_task_category_id
+        for goal, target in zip(theirs.goals, ours.targets, strict=True):
+            assert_allclose([view.agent_state.position for view in goal.view_points], target.view_points)
+
+
+@pytest.mark.parametrize("backend", ["embedded", "habitat"])
+def test_an_object_env_senses_and_scores_as_our_own_episodes_do(house, object_file, backend):
+    settings = [f"data.episodes={object_file}", f"data.scenes={house.path.parent}", "motion.turn_angle=30"]
+    protocol, sim = load_benchmark(None, settings), Simulator.open(house.path, backend)
+    with habitat.Env(lab.make_config(None, settings)) as env:
+        for episode in read_episodes(object_file):
+            walk, seen = Walk(sim, episode, protocol, np.random.default_rng(episode.seed)), env.reset()
+            assert seen["objectgoal"] == [goal_of(walk).number]
+            for action in [Action.LOOK_UP, Action.LEFT, Action.FORWARD, Action.LOOK_DOWN, Action.LOOK_DOWN]:
+                walk.step(action)
+                seen, ours = env.step(int(action)), present_view(walk, all_sensors=True)
+                assert_allclose([*seen["gps"], *seen["compass"]], [*ours.gps, ours.compass], atol=0.01)
+                assert np.isclose(seen["depth"][..., 0], ours.front.depth, atol=0.02).mean() > 0.98
+                assert np.isclose(seen["panoramic_depth"][..., 0], ours.depth, atol=0.02).mean() > 0.98
+            while not walk.done:
+                walk.step(action := expert_action(walk))
+                env.step(int(action))
+            assert env.get_metrics()["success"] == walk.measures().success == 1
+            assert env.get_metrics()["spl"] == pytest.approx(walk.measures().spl, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["objectgoal", "rsvg"])
+def test_the_object_agents_act_in_an_env(house, object_file, name):
+    config = lab.make_config(None, [f"data.episodes={object_file}", f"data.scenes={house.path.parent}"])
+    agent = lab.HabitatAgent(Agent.load(name), config)
+    with habitat.Env(config) as env:
+        seen = env.reset()
+        for _ in range(25):
+            seen = seen if env.episode_over else env.step(agent.act(seen))
+    assert np.linalg.norm(seen["gps"]) > 0.5

@@ -1,11 +1,11 @@
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 import torch
 
-from tsgm import Action, Observation
+from tsgm import Action
 from tsgm.core.errors import TsgmError
 from tsgm.core.poses import quaternion_from_yaw
 from tsgm.core.rig import Body, Rig
@@ -57,7 +57,7 @@ def test_an_episode_that_ends_is_replaced_and_its_labels_stay_apart(house):
     assert (second.stopped.tolist(), second.timed_out.tolist()) == ([False, False], [True, False])
     env.observe()
     labels.map(torch.testing.assert_close, kept)
-    assert [one.name for one in fields(observation)] == [one.name for one in fields(Observation)] == ["rgb", "depth"]
+    assert [name for name, value in vars(observation).items() if value is not None] == ["rgb", "depth"]
     assert (labels.goal_position.abs() <= labels.distance + 1e-4).all()
     assert labels.exploring_way.sum(1).tolist() == pytest.approx([1, 1])
 

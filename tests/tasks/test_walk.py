@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import LEVEL_ACTIONS
 from tsgm.core.errors import TsgmError
 from tsgm.core.poses import seen_from
 from tsgm.sim.simulator import Simulator
@@ -14,7 +14,7 @@ from tsgm.tasks.episodes import Episode
 from tsgm.tasks.protocol import Motion, Protocol
 from tsgm.tasks.walk import Walk
 
-STOP, FORWARD, LEFT, RIGHT = Action
+STOP, FORWARD, LEFT, RIGHT = LEVEL_ACTIONS
 EXACT = Protocol(motion=Motion(noise=0))
 
 
@@ -51,6 +51,7 @@ def test_measures_of_a_detour(hall):
         "spl": 2.1 / 3.5,
         "soft_spl": (1 - 0.6 / 2.1) * 2.1 / 3.5,
         "distance_to_goal": 0.6,
+        "distance_to_success": 0,
         "path_length": 3.5,
         "shortest_distance": 2.1,
         "steps": 51,
@@ -121,7 +122,7 @@ def test_an_episodes_seed_is_the_same_in_every_process():
         ({"start": (-6, 0)}, "its start .* from any walkable floor"),
         ({"goal": (0, 50)}, "its goal .* from any walkable floor"),
         ({"other_goals": ((1, 0, 1),)}, "has 2 goals"),
-        ({"categories": ("bed",)}, r"asks for objects \(bed\)"),
+        ({"categories": ("bed",)}, r"is for the task objectgoal"),
     ],
 )
 def test_an_episode_that_cannot_be_walked_is_refused(hall, changes, message):

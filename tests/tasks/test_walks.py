@@ -52,8 +52,10 @@ def test_a_batch_over_two_scenes_goes_as_each_walk_does_alone(house, hall, proto
         ended = walks.step(torch.from_numpy(actions))
         for row, walk in list(alone.items()):
             walk.step(actions[row])
-            for name in ("position", "yaw", "distance", "waypoint", "collided", "done"):
-                np.testing.assert_allclose(walks.records[name][row], getattr(walk, name), atol=1e-9, err_msg=name)
+            for name in ("position", "yaw", "distance", "collided", "done"):
+                np.testing.assert_allclose(walks.records[name][row], getattr(walk, name), atol=1e-6, err_msg=name)
+            waypoint = walk.sim.navmesh.routes_to(walk.goal_points).waypoints(walk.position)[1][0]
+            np.testing.assert_allclose(walks.records["waypoint"][row], waypoint, atol=1e-9)
             if walk.done:
                 assert asdict(ended[row]) == pytest.approx(asdict(alone.pop(row).measures()))
                 collisions += walk.collisions

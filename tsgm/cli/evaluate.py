@@ -27,6 +27,7 @@ def evaluate(
 
     settings, perception = split_perception(with_data(overrides, episodes=episodes, scenes=scenes))
     benchmark = load_benchmark(config, settings, task_of_agent(agent) if agent else None)
+    benchmark.data.require_files()
 
     from tsgm.evaluation.evaluate import EvaluateConfig  # Slow, so only once the input is known to be good.
 

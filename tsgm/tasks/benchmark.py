@@ -131,10 +131,9 @@ def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task
     The task is the one that those name, or else that of their episodes, or else `task`.
     """
     first, second = (load_config(Benchmark(task=one), path, overrides) for one in ("imagegoal", "objectgoal"))
-    first.data.require_files()
     if first.task == second.task:
         task = first.task
-    elif first.data.episodes:
+    elif first.data.episodes and Path(first.data.episodes).exists():
         task = task_of_episodes(Path(first.data.episodes))
     default = load_config(Benchmark(), packaged("habitat_configs") / f"{task or 'imagegoal'}.yaml")
     return load_config(default, path, overrides)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,8 +55,17 @@ def generate_object_episodes(
     categories: Sequence[str] = GOALS,
 ) -> list[Episode]:
     """As `generate_episodes`, spread evenly over the categories and the scenes that have them."""
+    simulator = simulator or SimulatorConfig()
     paths = [path for path in scene_paths if path.with_suffix(".objects.json").is_file()]
-    require(paths, "object-goal episodes need each scene's boxes: put a NAME.objects.json beside it (docs/episodes.md)")
+    if not paths and simulator.backend == "habitat":  # Only it reads the labels of scans.
+        paths = list(scene_paths)
+    else:
+        simulator = replace(simulator, backend="embedded")
+    require(
+        paths,
+        "object-goal episodes need the boxes of the objects: put a NAME.objects.json beside each scene, "
+        "or its Gibson or MP3D semantic files and set simulator.backend=habitat",
+    )
     for path in sorted(set(scene_paths) - set(paths)):
         console.print(f"Leaving out {path}, which has no {path.stem}.objects.json beside it.")
     found: dict[Path, dict[str, tuple[Target, ...]]] = {}

@@ -89,6 +89,8 @@ def generate_episodes(
     def draw(sim: Simulator, rng: np.random.Generator, difficulty: str) -> Episode:
         return sample_episode(sim, rng, *DIFFICULTIES[difficulty])
 
+    # Always on the embedded backend: Habitat bakes another navmesh, which would give other episodes.
+    simulator = replace(simulator or SimulatorConfig(), backend="embedded")
     lack = "no scene has two places 1.5 m apart on one floor: check that the scenes are Z-up and in metres"
     return deal_episodes(scene_paths, count, seed, body, folder, simulator, list(DIFFICULTIES), draw, lack)
 
@@ -99,7 +101,7 @@ def deal_episodes(
     seed: int,
     body: Body | None,
     folder: Path | None,
-    simulator: SimulatorConfig | None,
+    simulator: SimulatorConfig,
     kinds: list[str],
     draw: Callable[[Simulator, np.random.Generator, str], Episode],
     lack: str,
@@ -110,8 +112,6 @@ def deal_episodes(
     require(seed >= 0, f"the seed must not be negative, but is {seed}")
     paths = [path.absolute() for path in scene_paths]
     folder = folder.absolute() if folder else Path(os.path.commonpath([path.parent for path in paths]))
-    # Always on the embedded backend: Habitat bakes another navmesh, which would give other episodes.
-    simulator = replace(simulator or SimulatorConfig(), backend="embedded")
     drawn: dict[Slot, list[Episode]] = {}
     too_small: set[Slot] = set()
     while True:

@@ -83,10 +83,13 @@ class Walk:
         if action not in (tuple(Action) if self.episode.targets else LEVEL_ACTIONS):
             looks = ", or 4 and 5 to look up and down" if self.episode.targets else ""
             raise TsgmError(f"{action!r} is not an action: use 0 (stop), 1 (forward), 2 (left) or 3 (right){looks}")
-        looks_up = int(action == Action.LOOK_UP) - int(action == Action.LOOK_DOWN)
-        self.tilt = min(max(self.tilt + looks_up * self.protocol.front.tilt_angle, -MOST_TILT), MOST_TILT)
+        self.tilt = tilted(self.tilt, action, self.protocol.front.tilt_angle)
         self.stopped = bool(action == Action.STOP)
-        move = STILL if self.stopped or looks_up else draw_move(Action(action), self.protocol.motion, self._rng)
+        move = (
+            STILL
+            if self.stopped or action not in LEVEL_ACTIONS
+            else draw_move(Action(action), self.protocol.motion, self._rng)
+        )
         reached, self.yaw = self.pose_after(self.position, self.yaw, move)
         moved, distance_before = math.dist(self.position.tolist(), reached.tolist()), self.distance
         if moved:
@@ -113,6 +116,12 @@ class Walk:
 
     def _arrive(self, position: np.ndarray) -> None:
         self.position, self.distance = position, self.distance_from(position)
+
+
+def tilted(tilt: float, action: int, angle: float) -> float:
+    """Degrees by which the forward camera looks up after any action."""
+    looks_up = int(action == Action.LOOK_UP) - int(action == Action.LOOK_DOWN)
+    return min(max(tilt + looks_up * angle, -MOST_TILT), MOST_TILT)
 
 
 def view_points(targets: tuple[Target, ...]) -> np.ndarray:

@@ -69,11 +69,12 @@ def test_a_scan_without_labels_has_no_objects(scan, poses):
 
 def test_gibson_labels_are_upright_and_named(scan, parts, house, poses):
     write_ply(scan.with_name("Scan_semantic.ply"), parts, "ushort", lambda part: part.instance)
-    box = {"location": [0.0, 0.0, 0.0], "size": [1.0, 1.0, 1.0]}
+    box = {"location": [3.0, 5.0, 1.0], "size": [1.0, 2.0, 0.5]}
     objects = [{"id": number, "class_": COCO.get(name, name), **box} for number, name in house.categories.items()]
     scan.with_suffix(".scn").write_text(json.dumps({"objects": objects}))
     sim, expected = Simulator.open(scan, "habitat"), house.render(*poses).instances
     assert sim.categories == house.categories
+    np.testing.assert_allclose(sim.objects[0].box, [[2.5, 0.75, -6], [3.5, 1.25, -4]], atol=1e-5)
     assert (sim.render(*poses).instances == expected)[expected > 0].mean() > 0.99
 
     with pytest.raises(TsgmError, match="can only label a Z-up scene"):
@@ -95,10 +96,11 @@ def test_mp3d_labels_keep_object_zero_and_leave_out_walls(scan, parts, house, po
         coarse = (MPCAT40 | ONLY_RAW).get(name, name)
         raw = name.replace("_", "#") if name in ONLY_RAW else "thing"
         lines.append(f"C  {index} {index} {raw} {index} {coarse}  0 0 0 0 0")
-        lines.append(f"O  {index} -1 {index}  0 0 0  1 0 0  0 1 0  1 1 1  0 0 0 0 0 0 0 0")
+        lines.append(f"O  {index} -1 {index}  3 5 1  0 1 0  -1 0 0  1 0.5 0.25  0 0 0 0 0 0 0 0")
     scan.with_suffix(".house").write_text("\n".join(lines))
 
     sim = Simulator.open(scan, "habitat")
     ours = index_of | {0: 0, largest: len(names)}
     assert sim.categories == {ours[instance]: name for instance, name in house.categories.items()}
+    np.testing.assert_allclose(sim.objects[0].box, [[2.5, 0.75, -6], [3.5, 1.25, -4]], atol=1e-5)
     assert (sim.render(*poses).instances == np.vectorize(ours.get)(expected)).mean() > 0.995

@@ -13,15 +13,14 @@ from habitat.config.default import patch_config
 from omegaconf import DictConfig, OmegaConf
 
 from tsgm.core.actions import Action
-from tsgm.core.config import load_config
 from tsgm.core.errors import require
 from tsgm.core.rig import Rig
-from tsgm.integrations.habitat_lab.actions import ACTION_NAMES, MoveControl, NoisyAction
+from tsgm.integrations.habitat_lab.actions import ACTION_NAMES, FRONT_CAMERAS, LookAction, MoveControl, NoisyAction
 from tsgm.integrations.habitat_lab.dataset import TsgmDataset
 from tsgm.integrations.habitat_lab.sensors import PanoramaGoalSensor, PanoramaSensor
 from tsgm.integrations.habitat_lab.task import TsgmTask
 from tsgm.sim.habitat.host import ANY_DEVICE
-from tsgm.tasks.benchmark import Benchmark
+from tsgm.tasks.benchmark import Benchmark, load_benchmark
 
 _OUR_RULES = ("stall_limit", "height_limit")
 _FAR_PLANE = 1000.0
@@ -33,6 +32,7 @@ def register() -> None:
     habitat.registry.register_sensor(PanoramaSensor)
     habitat.registry.register_sensor(PanoramaGoalSensor)
     habitat.registry.register_task_action(NoisyAction)
+    habitat.registry.register_task_action(LookAction)
     habitat.registry.register_task(TsgmTask)
     habitat.registry.register_dataset(TsgmDataset)
     habitat_sim.registry.register_move_fn(MoveControl, name=MoveControl.__name__, body_action=True)
@@ -43,7 +43,7 @@ def make_config(path: Path | str | None = None, overrides: Sequence[str] = ()) -
 
     Saved with `OmegaConf.save`, it is also what `habitat.Benchmark` and `habitat.get_config` take.
     """
-    benchmark = load_config(Benchmark(), None if path is None else Path(path), overrides)
+    benchmark = load_benchmark(None if path is None else Path(path), overrides)
     require(
         benchmark.simulator.up == "z" and benchmark.simulator.scale == 1,
         "habitat-lab takes Z-up scenes in metres: convert them, and leave simulator.up and simulator.scale unset",
@@ -51,6 +51,7 @@ def make_config(path: Path | str | None = None, overrides: Sequence[str] = ()) -
     for rule in _OUR_RULES:
         require(not getattr(benchmark, rule), f"habitat.Env has no {rule}: turn it off, or run `tsgm evaluate`")
     require(benchmark.depth == "all", "habitat.Env always gives depth: set depth=all, or run `tsgm evaluate`")
+    require(not benchmark.true_detections, "habitat.Env gives no labels: leave out true_detections")
     register()
     # As plain values, since habitat-lab's schema has no room for a sensor's uuid or a fractional field of view.
     config = asdict(defaults.HabitatConfig()) | {
@@ -75,6 +76,9 @@ def _simulator(benchmark: Benchmark) -> dict[str, Any]:
         for kind, sensor in kinds.items()
         for name, yaw in zip(_cameras(kind, rig), rig.yaws, strict=True)
     }
+    if benchmark.task == "objectgoal":
+        lens |= {name: getattr(benchmark.front, name) for name in ("width", "height", "hfov")}
+        sensors |= {name: asdict(kinds[name]) | lens | {"uuid": name} for name in FRONT_CAMERAS}
     simulator = defaults.SimulatorConfig(
         forward_step_size=motion.forward_step,
         turn_angle=motion.turn_angle,
@@ -85,11 +89,10 @@ def _simulator(benchmark: Benchmark) -> dict[str, Any]:
 
 
 def _task(benchmark: Benchmark) -> dict[str, Any]:
-    views = {
-        "panoramic": {"type": PanoramaSensor.__name__},
-        "goal": {"type": PanoramaGoalSensor.__name__, "heading": benchmark.goal_heading},
-    }
-    sensors = {
+    is_for_objects, views = benchmark.task == "objectgoal", {"panoramic": {"type": PanoramaSensor.__name__}}
+    if not is_for_objects:
+        views["goal"] = {"type": PanoramaGoalSensor.__name__, "heading": benchmark.goal_heading}
+    sensors: dict[str, Any] = {
         f"{view}_{kind}": settings | {"uuid": f"{view}_{kind}", "cameras": _cameras(kind, benchmark.rig)}
         for view, settings in views.items()
         for kind in ("rgb", "depth")
@@ -98,12 +101,23 @@ def _task(benchmark: Benchmark) -> dict[str, Any]:
         ACTION_NAMES[action]: {"type": NoisyAction.__name__, "action": int(action), "motion": asdict(benchmark.motion)}
         for action in (Action.FORWARD, Action.LEFT, Action.RIGHT)
     }
+    if is_for_objects:
+        sensors["objectgoal"] = defaults.ObjectGoalSensorConfig()
+        sensors["gps"], sensors["compass"] = defaults.GPSSensorConfig(), defaults.CompassSensorConfig()
+        for action in (Action.LOOK_UP, Action.LOOK_DOWN):
+            moves[ACTION_NAMES[action]] = {
+                "type": LookAction.__name__,
+                "action": int(action),
+                "angle": benchmark.front.tilt_angle,
+            }
     task = defaults.TaskConfig(
         type=TsgmTask.__name__,
         lab_sensors=sensors,
         actions={ACTION_NAMES[Action.STOP]: defaults.StopActionConfig(), **moves},
         measurements={
-            "distance_to_goal": defaults.DistanceToGoalMeasurementConfig(),
+            "distance_to_goal": defaults.DistanceToGoalMeasurementConfig(
+                distance_to="VIEW_POINTS" if is_for_objects else "POINT"
+            ),
             "success": defaults.SuccessMeasurementConfig(success_distance=benchmark.success_distance),
             "spl": defaults.SPLMeasurementConfig(),
             "soft_spl": defaults.SoftSPLMeasurementConfig(),
@@ -112,7 +126,7 @@ def _task(benchmark: Benchmark) -> dict[str, Any]:
         },
         reward_measure="distance_to_goal_reward",
         success_measure="success",
-        goal_sensor_uuid="goal_rgb",
+        goal_sensor_uuid="objectgoal" if is_for_objects else "goal_rgb",
     )
     return asdict(task) | {"snap_to_navmesh": benchmark.snap_to_navmesh}
 

@@ -1,16 +1,21 @@
 """Episodes, passed between our form and habitat-lab's."""
 
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from habitat import Dataset
+from habitat.core.simulator import AgentState
 from habitat.tasks.nav.nav import NavigationEpisode, NavigationGoal
+from habitat.tasks.nav.object_nav_task import ObjectGoal, ObjectGoalNavEpisode, ObjectViewLocation
 from omegaconf import DictConfig, OmegaConf
 
+from tsgm.core.categories import CATEGORIES, known_category
 from tsgm.core.config import updated
 from tsgm.core.errors import require
 from tsgm.core.poses import quaternion_from_yaw, yaw_from_quaternion
 from tsgm.tasks.benchmark import Benchmark
-from tsgm.tasks.episodes import Episode
+from tsgm.tasks.episodes import Episode, Target
 
 AS_WRITTEN = "start_and_goal_as_written"
 """The key of `info` that keeps them once they have been moved onto the navmesh."""
@@ -21,25 +26,38 @@ class TsgmDataset(Dataset):
 
     def __init__(self, config: DictConfig | None = None) -> None:
         self.episodes = []
+        self.category_to_task_category_id = {name: number for number, name in enumerate(CATEGORIES)}
         if config is not None:
             loaded = updated(Benchmark(), OmegaConf.to_container(config.metadata)).load()
-            episodes = (to_lab(episode, loaded.scenes[episode.scene]) for episode in loaded.episodes)
+            goals = cache(_object_goals)  # Episodes with the same goal share its thousands of view points.
+            episodes = (to_lab(one, loaded.scenes[one.scene], goals(one.targets)) for one in loaded.episodes)
             self.episodes = list(filter(self.build_content_scenes_filter(config), episodes))
 
 
-def to_lab(episode: Episode, scene: Path) -> NavigationEpisode:
+def to_lab(episode: Episode, scene: Path, objects: list[ObjectGoal]) -> NavigationEpisode:
     require(
-        not episode.categories and not episode.other_goals,
-        f"{episode} has object goals or several goals: give episodes with one image goal each",
+        objects or not (episode.categories or episode.other_goals),
+        f"{episode} has several goals and no view points: give episodes with one image goal or category each",
     )
-    return NavigationEpisode(
-        episode_id=episode.id,
-        scene_id=str(scene),
-        start_position=list(episode.start_position),
-        start_rotation=quaternion_from_yaw(episode.start_yaw).tolist(),
-        goals=[NavigationGoal(position=list(episode.goal_position))],
-        info={"difficulty": episode.difficulty, "goal_yaw": episode.goal_yaw},
-    )
+    common: dict[str, Any] = {
+        "episode_id": episode.id,
+        "scene_id": str(scene),
+        "start_position": list(episode.start_position),
+        "start_rotation": quaternion_from_yaw(episode.start_yaw).tolist(),
+        "info": {"difficulty": episode.difficulty, "goal_yaw": episode.goal_yaw},
+    }
+    if not objects:
+        return NavigationEpisode(**common, goals=[NavigationGoal(position=list(episode.goal_position))])
+    common["info"] |= {AS_WRITTEN: (episode.start_position, episode.goal_position)}
+    return ObjectGoalNavEpisode(**common, goals=objects, object_category=known_category(episode.categories[0]))
+
+
+def _object_goals(targets: tuple[Target, ...]) -> list[ObjectGoal]:
+    goals = []
+    for one in targets:
+        views = map(ObjectViewLocation, map(AgentState, one.view_points.tolist()), one.shares.tolist())
+        goals.append(ObjectGoal(position=list(one.position), object_id=str(one.id), view_points=list(views)))
+    return goals
 
 
 def from_lab(episode: NavigationEpisode) -> Episode:

@@ -51,6 +51,15 @@ class Host:
         objects = self.sim.semantic_scene.objects if self.sim.semantic_scene else []
         return {index: (one.category.name("raw"), one.category.name("")) for index, one in enumerate(objects) if one}
 
+    def boxes(self) -> dict[int, np.ndarray]:
+        """(2, 3) corners of each one's world-aligned box. habitat-sim's own `aabb` is stretched to the origin."""
+        boxes = {}
+        for index, one in enumerate(self.sim.semantic_scene.objects if self.sim.semantic_scene else []):
+            if one:
+                to_world = np.array(one.obb.local_to_world)  # From a cube of side 2.
+                boxes[index] = to_world[:3, 3] + np.outer([-1, 1], abs(to_world[:3, :3]).sum(1))
+        return boxes
+
     def render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> list[np.ndarray]:
         """RGBA, depth and, if the scene has them, ids, from (K, 3) camera positions and (K, 4) xyzw rotations.
 

@@ -19,6 +19,7 @@ from tsgm.sim.habitat import workers
 from tsgm.sim.habitat.labels import Labels, scan_labels, write_semantic_mesh
 from tsgm.sim.mesh import Part
 from tsgm.sim.navmesh import Navmesh, navmesh_beside, read_navmesh
+from tsgm.sim.objects import SceneObject
 from tsgm.sim.plausibility import check_navmesh, read_scene
 from tsgm.sim.simulator import Simulator, Views, checked_numbers
 
@@ -80,10 +81,13 @@ class HabitatSimulator(Simulator):
     def memory(self) -> int:
         return self._memory
 
-    @property
-    def categories(self) -> dict[int, str]:
+    @cached_property
+    def objects(self) -> list[SceneObject]:
         """As for any backend, or from the .scn or .house of a Gibson or MP3D scene."""
-        return dict(self._labels.categories) or super().categories
+        if not (names := self._labels.categories):
+            return super().objects
+        boxes = {int(self._labels.instances[index]): box for index, box in self._call("boxes").items()}
+        return [SceneObject(number, name, boxes[number]) for number, name in names.items()]
 
     def geodesic_distance(self, start: ArrayLike, end: ArrayLike) -> float:
         return self._ask_pathfinder("geodesic_distance", _point("start", start), _point("end", end))
