@@ -10,7 +10,7 @@ from tsgm.perception.panorama import THUMBNAIL
 from tsgm.perception.segmenter import BACKGROUND
 
 ROWS, COLUMNS = THUMBNAIL
-HALF_SURE = 2
+HALF_SURE = 5
 """Pixels. A patch so small scores half of its mean probability."""
 
 

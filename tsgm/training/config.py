@@ -39,6 +39,8 @@ class TrainConfig:
     """What the other settings start from."""
     start: str | None = None
     """An agent to train further: its file, its run's folder, or `shipped`. It brings its own network and encoders."""
+    warm_start: str | None = None
+    """An agent of any task, named in the same ways. A new network begins with those of its layers that it shares."""
     agent: AgentConfig = field(default_factory=AgentConfig)
     encoders: str | None = None
     """A file that pretraining wrote; null for the shipped encoders."""
@@ -144,7 +146,11 @@ FURTHER_GOALS = ("table", "sink", "refrigerator", "oven", "bathtub", "shower", "
 OBJECT_GOAL = TrainConfig(
     agent=AgentConfig(network="finder", categories=GOALS + FURTHER_GOALS),
     protocol=replace(load_benchmark(task="objectgoal").protocol, max_steps=LONGEST_EPISODE),
-    frames=480_000,
+    frames=440_000,
+    warm_start="imagegoal",
+    imitation=ImitationConfig(
+        optimiser=OptimiserConfig(learning_rate=1.5e-3, cool_down=0.7), teacher_phase=0.04, shortest_at_start=0.25
+    ),
 )
 
 

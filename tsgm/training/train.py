@@ -15,7 +15,7 @@ from tsgm.houses import split_houses
 from tsgm.perception.encoders import Encoders
 from tsgm.policy.interface import Policy, Replayable
 from tsgm.policy.navigator import Navigator
-from tsgm.policy.shipped import AGENT_FILE
+from tsgm.policy.shipped import AGENT_FILE, agent_file
 from tsgm.sim.pool import ScenePool
 from tsgm.tasks.benchmark import split_scenes
 from tsgm.training.config import OBJECT_GOAL, PRESETS, STAGES, TrainConfig
@@ -141,12 +141,24 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
     else:
         navigator = Navigator(config.agent, Encoders.load(config.source), policy)
         ranks.say(f"Using the encoders in {config.source}." if config.encoders else "Using the shipped encoders.")
+        if config.warm_start:
+            _take_shared_layers(navigator, agent_file(config.warm_start), ranks)
     protocol = config.protocol
     navigator.fit_robot(protocol.rig, protocol.motion.gait)
     if policy and ranks.size > 1:  # Under torchrun, each rank has made one of its own.
         navigator.load_state_dict(ranks.from_first(navigator.state_dict))
     navigator.to(find_device(config.device)).encoders.configure(config.perception)
     return navigator
+
+
+def _take_shared_layers(navigator: Navigator, path: Path, ranks: Ranks) -> None:
+    """Exploring and steering are the same whatever the goal, and take most of the frames to learn."""
+    own, (tensors, header) = navigator.state_dict(), read_tensors(path, "agent")
+    shared = {name: one for name, one in tensors.items() if name.startswith("policy.") and name in own}
+    navigator.load_state_dict({name: one for name, one in shared.items() if one.shape == own[name].shape}, strict=False)
+    if shared:
+        navigator.known_scenes.update(header["provenance"]["settings"]["scene_names"])
+        ranks.say(f"Starting the layers that it shares with {path} from there. warm_start=null starts them afresh.")
 
 
 def _stage_ends(config: TrainConfig, navigator: Navigator, ranks: Ranks) -> dict[str, int]:

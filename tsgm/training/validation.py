@@ -119,9 +119,10 @@ class Validation:
         if not self.run.ranks.is_first:
             return
         provenance = self.run.provenance() | {"validation": score}
-        if self.run.config.start:
+        if self.navigator.known_scenes:
             names = sorted({*self.navigator.known_scenes, *self.run.settings["scene_names"]})
             provenance["settings"] = self.run.settings | {"scene_names": names}
+        if self.run.config.start:
             provenance["start"] = self.origin.get("provenance")
         header = {"encoders_provenance": self.origin.get("encoders_provenance"), "provenance": provenance}
         with self.run.writing():
