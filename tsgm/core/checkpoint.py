@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -32,7 +31,7 @@ def read_tensors(path: Path, *kinds: str) -> tuple[dict[str, Tensor], dict[str, 
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, json.JSONDecodeError) as error:
         raise TsgmError(f"{path} is cut short or is not a safetensors file ({error}): copy it again") from error
-    kind = header.get("kind")
+    kind = header.get("kind") if isinstance(header, dict) and isinstance(header.get("version"), int) else None
     require(kind is not None, f"{path} was not written by tsgm: give a tsgm {kinds[0]} file")
     require(kind in kinds, f"{path} is a file of kind '{kind}': give a tsgm {kinds[0]} file")
     require(header["version"] <= FORMAT_VERSION, f"{path} has format version {header['version']}: upgrade tsgm")
@@ -54,8 +53,14 @@ def load_weights(module: nn.Module, tensors: Mapping[str, Tensor], path: Path) -
         raise TsgmError(f"the weights in {path} do not fit the network that its header describes: {error}") from error
 
 
-def weights_hash(module: nn.Module) -> str:
+def weights_hash(module: nn.Module, but: tuple[str, ...] = ()) -> str:
+    """Without the tensors whose names begin with any of `but`."""
+    weights = module.state_dict().items()
+    return tensors_hash({name: tensor.float() for name, tensor in weights if not name.startswith(but)})
+
+
+def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
-    for name, tensor in sorted(module.state_dict().items()):
-        digest.update(name.encode() + tensor.to("cpu", torch.float32).contiguous().numpy().tobytes())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(name.encode() + tensor.cpu().contiguous().numpy().tobytes())
     return digest.hexdigest()

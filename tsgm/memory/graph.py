@@ -1,7 +1,7 @@
 """The graph builder: TSGM's rule for one step, and the part of the graph that the policy then reads."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -65,9 +65,13 @@ class Graph(Batch):
         leave = objects.contradict(places.current, view.detections, matches)
         radius = config.match_radius or math.inf
         nodes = places.localise(view.place, position, leave, encoders.config.place_threshold, radius)
+        # Noise and flicker change the view of a robot that stands still, but show it nothing new.
+        stands = reckoning.is_still & (places.count > 0)
+        nodes = torch.where(stands, places.current, nodes)
+        detections = replace(view.detections, scores=view.detections.scores * ~stands[:, None])
         places.visit(nodes, view.place, position, self.step)
         record_coverage(encoders.panorama, places, nodes == NEW, reckoning)
-        objects.observe(view.detections, view.objects, matches, places, self.step)
+        objects.observe(detections, view.objects, matches, places, self.step)
         self.step = self.step + 1
 
     def recall(self, position: Tensor, config: GraphConfig) -> Recall:

@@ -1,4 +1,4 @@
-"""Where the agent believes it is: its own actions, corrected by how the view moved. There is no pose sensor."""
+"""Where the agent believes it is: its own actions, or a robot's odometry, corrected by how the view moved."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from tsgm.core.batch import Batch
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import norm
 from tsgm.perception.alignment import Pose, refine
-from tsgm.perception.panorama import FAR, THUMBNAIL, Outline, Panorama, Scan, slice_of
+from tsgm.perception.panorama import FAR, THUMBNAIL, Outline, Panorama, Scan, length, normals_of, slice_of
 
 OVERSHOOT = 0.8
 """Degrees by which a turn is expected to exceed the gait's. That is only a first guess, which the view corrects."""
@@ -21,6 +21,22 @@ BLIND_RANGE = 0.85
 """Metres within which a low obstacle has dropped below the cameras' view."""
 CONTACT = 0.19
 """Metres to whatever stopped a step."""
+STILL = 0.005
+"""Metres plus radians of odometry, under which the robot has stood still."""
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What a real robot may know of a step besides its panorama."""
+
+    laser: Tensor | None = None
+    """(B, columns) complex points, 0 where there is none."""
+    odometry: Pose | None = None
+    blocked: bool = False
+    """The action was refused or cut short."""
+
+
+NO_READINGS = Readings()
 
 
 @dataclass
@@ -35,6 +51,12 @@ class Reckoning(Batch):
     """(B,) metres that a forward step is expected to go."""
     turn: Tensor
     """(B,) radians that a turn is expected to."""
+    laser: Tensor
+    """(B, columns) the points of the latest sweep."""
+    is_still: Tensor
+    """(B,) bool: the agent did not move."""
+    was_refused: Tensor
+    """(B,) bool: the robot said that the action was blocked."""
 
     @classmethod
     def start(cls, count: int, panorama: Panorama, gaits: Sequence[Gait] = (Gait(),)) -> "Reckoning":
@@ -43,23 +65,49 @@ class Reckoning(Batch):
         still, blank = Pose(nothing[:, 0], nothing[:, 0] + 1), panorama.stretch.new_zeros(count, 4, *THUMBNAIL)
         view = Outline(nothing[:, 0] != 0, blank, Scan(nothing, nothing, nothing.real + FAR))
         sizes = blank.new_tensor([(gait.forward_step, math.radians(gait.turn_angle + OVERSHOOT)) for gait in gaits])
-        return cls(still, still, view, *sizes.expand(count, 2).T.contiguous())
+        stride, turn = sizes.expand(count, 2).T.contiguous()
+        return cls(still, still, view, stride, turn, nothing, view.estimated, view.estimated)
 
-    def after(self, action: Tensor, view: Outline, panorama: Panorama) -> "Reckoning":
+    def after(self, action: Tensor, view: Outline, panorama: Panorama, readings: Readings = NO_READINGS) -> "Reckoning":
         """The belief once `action` (B,) has led to `view`."""
-        walked = action == Action.FORWARD
-        turn = torch.exp(1j * self.turn * turning(action))
-        # Colours draw a guess only a short way, so a blocked step needs a guess of its own.
-        shifts = torch.stack([self.stride * walked, self.stride / 4 * walked], 1) + 0j
-        fitted, misfits = refine(panorama, Pose(shifts, turn[:, None].expand(-1, 2)), view, self.view)
-        motion = fitted.map(lambda pair: torch.where(misfits[:, 0] <= misfits[:, 1], pair[:, 0], pair[:, 1]))
+        walked, turns, odometry = action == Action.FORWARD, turning(action), readings.odometry
+        if odometry:
+            guess, is_still = odometry, length(odometry.position) + length(odometry.heading - 1) < STILL
+            motion = _fit_walls(odometry, view, self.view, panorama)  # Wheels are surer than colours.
+        else:
+            share = 0.25 if readings.blocked else 1
+            guess = Pose(share * self.stride * walked + 0j, torch.exp(1j * share * self.turn * turns))
+            motion, is_still = self._fit_view(guess, view, panorama), ~walked & (turns == 0)
+        if readings.laser is not None:
+            motion = _either(view.estimated, self._fit_laser(motion, readings.laser, view, panorama), motion)
+        motion, was_refused = _either(is_still, guess, motion), torch.full_like(walked, readings.blocked)
 
         obstacles, rays = view.scan.obstacles.clone(), (panorama.directions, panorama.left_edge)
-        moves = motion.position, motion.heading, walked & (motion.position.real < self.stride / 5)
+        moves = motion.position, motion.heading, walked & (was_refused | (motion.position.real < self.stride / 5))
         launch(_keep_obstacles, len(action), *moves, *rays, self.view.scan.obstacles, obstacles)
-        scan = Scan(view.scan.walls, view.scan.normals, obstacles)
-        outline = Outline(view.estimated, view.thumbnail, scan)
-        return replace(self, pose=self.pose.then(motion), motion=motion, view=outline)
+        outline = Outline(view.estimated, view.thumbnail, Scan(view.scan.walls, view.scan.normals, obstacles))
+        laser = torch.zeros_like(self.laser) if readings.laser is None else readings.laser
+        return Reckoning(self.pose.then(motion), motion, outline, self.stride, self.turn, laser, is_still, was_refused)
+
+    def _fit_view(self, guess: Pose, view: Outline, panorama: Panorama) -> Pose:
+        # Colours draw a guess only a short way, so a blocked step needs a guess of its own.
+        guesses = Pose(torch.stack([guess.position, guess.position / 4], 1), guess.heading[:, None].expand(-1, 2))
+        fitted, misfits = refine(panorama, guesses, view, self.view)
+        return fitted.map(lambda pair: torch.where(misfits[:, 0] <= misfits[:, 1], pair[:, 0], pair[:, 1]))
+
+    def _fit_laser(self, guess: Pose, points: Tensor, view: Outline, panorama: Panorama) -> Pose:
+        now, before = (replace(view, scan=Scan(one, normals_of(one), length(one))) for one in (points, self.laser))
+        return _fit_walls(guess, now, before, panorama)
+
+
+def _fit_walls(guess: Pose, view: Outline, earlier: Outline, panorama: Panorama) -> Pose:
+    """Never by colours. Where there are no flat walls, the guess stands."""
+    measured = (replace(one, estimated=torch.zeros_like(one.estimated)) for one in (view, earlier))
+    return refine(panorama, guess.map(lambda tensor: tensor[:, None]), *measured)[0].map(lambda tensor: tensor[:, 0])
+
+
+def _either(condition: Tensor, first: Pose, second: Pose) -> Pose:
+    return first.map(lambda one, other: torch.where(condition, one, other), second)
 
 
 def turning(action: Tensor) -> Tensor:

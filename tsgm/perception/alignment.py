@@ -38,6 +38,12 @@ class Pose(Batch):
     heading: Tensor
     """Of length 1."""
 
+    @classmethod
+    def still(cls, count: int, device: torch.device | None = None) -> "Pose":
+        """(count,) at the origin, facing ahead."""
+        zero = torch.zeros(count, dtype=torch.complex64, device=device)
+        return cls(zero, zero + 1)
+
     def apply(self, points: Tensor) -> Tensor:
         """Points (..., P) seen from this viewpoint -> the same points in the outer frame."""
         return self.position[..., None] + self.heading[..., None] * points

@@ -15,11 +15,13 @@ from tsgm.core.checkpoint import load_weights, read_tensors, write_tensors
 from tsgm.core.config import updated
 from tsgm.core.errors import DivergedError, require
 from tsgm.core.observations import Observation, Task
-from tsgm.core.rig import Rig
+from tsgm.core.rig import Body, Rig
 from tsgm.memory.graph import Graph, GraphConfig
-from tsgm.memory.reckoning import Reckoning
+from tsgm.memory.reckoning import NO_READINGS, Readings, Reckoning
+from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig, Encoders, Percept
 from tsgm.perception.panorama import FLOOR_ABOVE, FLOOR_BELOW
+from tsgm.perception.ranges import laser_points, widened, with_laser
 from tsgm.policy.finder import FinderPolicy
 from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput, Sensors, Wanted
 from tsgm.policy.matcher import MatcherPolicy
@@ -30,6 +32,8 @@ from tsgm.policy.shipped import AGENT_FILE, SHIPPED, agent_file
 NETWORKS: dict[str, Callable[..., Policy]] = {"compact": MatcherPolicy, "paper": PaperPolicy, "finder": FinderPolicy}
 OBJECT_GAITS = Gait(0.25, 10), Gait(0.4, 30)
 """The shortest and the longest actions that object-goal agents are made for."""
+WIDEST = 0.6
+"""Metres of a body's radius."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class AgentConfig:
 class NavigatorState(Batch):
     """All that an agent carries from one step of an episode to the next."""
 
-    goal: Percept | Wanted
+    goal: Percept | Wanted | Batch
+    """Empty on a tour."""
     goal_code: Tensor
     graph: Graph
     reckoning: Reckoning
@@ -76,7 +81,7 @@ class Navigator(nn.Module):
             encoders.segmenter or config.task == "imagegoal",
             "object goals need encoders with a segmenter: add one with `tsgm segmenter`",
         )
-        self.config, self.gait = config, Gait()
+        self.config, self.gait, self.radius = config, Gait(), Body.radius
         self.encoders = encoders.eval().requires_grad_(False)
         self.policy: Policy = policy or NETWORKS[config.network](encoders.config, config.mixer, config.memory)
         self.known_scenes: set[str] = set()
@@ -87,7 +92,7 @@ class Navigator(nn.Module):
         """Whether it needs the forward camera, GPS and compass."""
         return getattr(self.policy, "uses_sensors", False)
 
-    def fit_robot(self, rig: Rig, gait: Gait) -> None:
+    def fit_robot(self, rig: Rig, gait: Gait, radius: float = Body.radius) -> None:
         """Refuse cameras and actions that perception and reckoning would misread without a sign.
 
         An object-goal agent takes on the gait. An image-goal one has learned only its own, give or take a little.
@@ -102,7 +107,8 @@ class Navigator(nn.Module):
         for name, size in vars(gait).items():
             low, high = 0.7 * getattr(least, name), 1.3 * getattr(most, name)
             require(low <= size <= high, f"the agent is made for motion.{name} from {low:g} to {high:g}, not {size}")
-        self.gait = gait if self.config.categories else Gait()
+        require(0 <= radius <= WIDEST, f"the body's radius must be from 0 to {WIDEST} metres, not {radius}")
+        self.gait, self.radius = gait if self.config.categories else Gait(), radius
 
     def start(self, goals: Observation | Sequence[int] | Tensor, gaits: Sequence[Gait] = ()) -> NavigatorState:
         """The state of new episodes: one for each of a batch of photos, or of category numbers, and of `gaits`."""
@@ -111,6 +117,11 @@ class Navigator(nn.Module):
         graph, reckoning = Graph.empty(count, self.encoders), Reckoning.start(count, panorama, gaits or [self.gait])
         return NavigatorState(goal, self.policy.encode_goal(goal), graph, reckoning, self.policy.initial_state(goal))
 
+    def start_tour(self) -> NavigatorState:
+        """The state of one robot that has no goal, and so can only `observe`."""
+        graph, reckoning = Graph.empty(1, self.encoders), Reckoning.start(1, self.encoders.panorama, [self.gait])
+        return NavigatorState(Batch(), torch.empty(1, 0), graph, reckoning, Batch())
+
     def step(
         self, state: NavigatorState, observation: Observation, previous_action: Tensor, truth: Tensor | None = None
     ) -> tuple[PolicyInput, PolicyOutput, NavigatorState]:
@@ -118,27 +129,56 @@ class Navigator(nn.Module):
 
         `truth` is each pixel's category, for the privileged ablation alone.
         """
-        view = self.encoders.perceive(observation)
+        inputs, state = self.observe(state, observation, previous_action, truth)
+        return inputs, *self.decide(state, inputs)
+
+    def observe(
+        self,
+        state: NavigatorState,
+        observation: Observation,
+        previous_action: Tensor,
+        truth: Tensor | None = None,
+        blocked: bool = False,
+    ) -> tuple[PolicyInput, NavigatorState]:
+        """The first half of a step. `blocked` says that a robot could not carry out `previous_action`."""
+        device, points, odometry = previous_action.device, None, None
+        if observation.laser:
+            points = laser_points(observation.laser, self.encoders.panorama)
+        if observation.odometry:
+            ahead, left, turn = (torch.asarray(one, dtype=torch.float32, device=device) for one in observation.odometry)
+            odometry = Pose(torch.complex(ahead, left), torch.exp(1j * turn))
+        view = self.perceive(observation, points)
         view = view if truth is None else self.encoders.told_the_truth(view, truth)
-        inputs, state = self.remember(state, view, previous_action)
+        inputs, state = self.remember(state, view, previous_action, Readings(points, odometry, blocked))
         if self.uses_sensors:
-            inputs.sensors = Sensors.of(observation, previous_action.device)
+            inputs.sensors = Sensors.of(observation, device)
+        return inputs, state
+
+    def decide(self, state: NavigatorState, inputs: PolicyInput) -> tuple[PolicyOutput, NavigatorState]:
+        """The second half."""
         output, recurrent = self.policy(inputs, state.goal_code, state.recurrent)
         _require_finite(output.predictions)
-        return inputs, output, replace(state, recurrent=recurrent)
+        return output, replace(state, recurrent=recurrent)
+
+    def perceive(self, observation: Observation, laser: Tensor | None = None) -> Percept:
+        """With the obstacles as this robot's body meets them, those among a laser's points too."""
+        view = self.encoders.perceive(observation)
+        obstacles = view.scan.obstacles if laser is None else with_laser(view, laser)
+        view.scan.obstacles = widened(obstacles, self.radius, self.encoders.panorama)
+        return view
 
     def remember(
-        self, state: NavigatorState, view: Percept, previous_action: Tensor
+        self, state: NavigatorState, view: Percept, previous_action: Tensor, readings: Readings = NO_READINGS
     ) -> tuple[PolicyInput, NavigatorState]:
         """The part of a step between perceiving and deciding."""
-        reckoning = state.reckoning.after(previous_action, view, self.encoders.panorama)
+        reckoning = state.reckoning.after(previous_action, view, self.encoders.panorama, readings)
         state.graph.update(view, reckoning, self.encoders, self.config.graph)
         recall = state.graph.recall(reckoning.pose.position, self.config.graph)
         return PolicyInput(view, state.goal, recall, reckoning, previous_action), replace(state, reckoning=reckoning)
 
     def _goal(self, goals: Observation | Sequence[int] | Tensor) -> Percept | Wanted:
         if isinstance(goals, Observation):
-            return self.encoders.perceive(goals)
+            return self.perceive(goals)
         return Wanted(torch.asarray(goals, device=self.encoders.panorama.stretch.device, copy=True))
 
     def save(self, path: Path, provenance: dict[str, Any]) -> None:
