@@ -1,6 +1,8 @@
 """One agent in one home: give it a goal, then a panorama at each step."""
 
+import cmath
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 
@@ -12,17 +14,25 @@ from tsgm.core.categories import known_category
 from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import DeviceName, find_device
 from tsgm.core.errors import TsgmError, require
-from tsgm.core.observations import TASKS, Front, Goal, ObjectGoal, Observation, stack
+from tsgm.core.observations import TASKS, Goal, ObjectGoal, Observation
+from tsgm.core.rig import Body
 from tsgm.memory.stored import Memory
-from tsgm.policy.navigator import Navigator, NavigatorState
+from tsgm.perception.detector import Detections
+from tsgm.policy.intake import batch_of_one
+from tsgm.policy.matcher import MatcherPolicy
+from tsgm.policy.navigator import Navigator
 from tsgm.policy.paper import PaperPolicy
+from tsgm.policy.pilot import Pilot
 from tsgm.policy.shipped import agent_file
+from tsgm.policy.spotter import Spotter
+
+NEEDS_LOCATOR = "needs a compact image-goal agent, or one with the shipped encoders"
 
 
 class Agent:
     def __init__(self, navigator: Navigator) -> None:
         self.navigator = navigator
-        self._state: NavigatorState | None = None
+        self._pilot: Pilot | None = None
         self._last_action = Action.STOP
 
     @classmethod
@@ -34,17 +44,19 @@ class Agent:
         detector: str | None = None,
         perception: Sequence[str] = (),
         gait: Gait | None = None,
+        radius: float = Body.radius,
     ) -> "Agent":
         """The agent in a file or run folder that `tsgm train` wrote, or else the shipped one for `task`.
 
         `load("rsvg")` is the other shipped object-goal agent. `gait` is the robot's, if not 0.25 m and 10 degrees.
+        `radius` is that of the circle round its body, in metres.
         `detector` (builtin, detectron2 or detr) replaces the one that the file names. `perception` holds further
         settings, such as `detector.weights=model_final.pth`: see docs/detection.md.
         """
         require(task in (None, *TASKS), f"there is no agent for the task '{task}': use {' or '.join(TASKS)}")
         navigator = Navigator.load(agent_file(path or task or "imagegoal"))
         require(task in (None, navigator.config.task), f"{path} is an agent for {navigator.config.task}, not {task}")
-        navigator.fit_robot(navigator.encoders.config.rig, gait or Gait())
+        navigator.fit_robot(navigator.encoders.config.rig, gait or Gait(), radius)
         if isinstance(navigator.policy, PaperPolicy):
             navigator.policy.on_onnx = True  # Nothing else holds these weights, so they will not change.
         require(not isinstance(perception, str), f"perception must be a list of settings: write [{perception!r}]")
@@ -53,86 +65,128 @@ class Agent:
         return cls(navigator)
 
     @torch.inference_mode()
-    def reset(self, goal: Goal) -> None:
-        """Begin an episode, with an empty memory."""
-        categories = self.navigator.config.categories
-        if isinstance(goal, ObjectGoal):
-            require(categories, "this agent finds photos: for an ObjectGoal, use Agent.load(task='objectgoal')")
-            known_category(goal.category, categories)
-            self._state = self.navigator.start([goal.number])
-        else:
-            require(not categories, f"this agent's goal must be ObjectGoal(name), not {type(goal).__name__}")
-            require(isinstance(goal, Observation), f"the goal must be ImageGoal(rgb, depth), not {type(goal).__name__}")
-            self._state = self.navigator.start(self._batch_of_one(goal))
-        self._last_action = Action.STOP
+    def reset(self, goal: Goal | None, memory: Memory | str | PathLike[str] | None = None, keep: bool = False) -> None:
+        """Begin on a goal. With None, record a tour on which something else drives.
+
+        The memory starts empty, or as the `memory` of an earlier outing, in which the agent has yet to find itself.
+        With `keep`, it goes on from its present memory and pose.
+        """
+        require(memory is None or not keep, "keep=True goes on with the present memory: give that or memory=, not both")
+        wanted = None if goal is None else self._checked_goal(goal)
+        pilot = self._outing if keep else Pilot(self.navigator, self._spotter, self._checked_memory(memory))
+        pilot.aim(wanted)
+        self._pilot, self._last_action = pilot, Action.STOP
 
     def act(self, rgb: np.ndarray, depth: np.ndarray | None = None) -> Action:
         """What to do next, given that the last answer was carried out. Without `depth`, it is estimated."""
         return self.step(Observation(rgb, depth))
 
     @torch.inference_mode()
-    def step(self, observation: Observation, previous_action: Action | int | None = None) -> Action:
-        """`previous_action` is what was really done, if not the last answer. STOP means that nothing was."""
+    def step(
+        self,
+        observation: Observation,
+        previous_action: Action | int | None = None,
+        blocked: bool = False,
+        guess_motion: bool = False,
+    ) -> Action:
+        """`previous_action` is what was really done, if not the last answer. STOP means that nothing was.
+
+        `blocked` says that it was refused or cut short. `guess_motion` is for a recording that has neither actions nor
+        odometry: the motion is read from the panoramas. On a tour, the answer is always STOP.
+        """
         done = self._last_action if previous_action is None else previous_action
         require(done in list(Action), f"previous_action must be an Action, from 0 to 5, not {previous_action!r}")
         require(
             isinstance(observation, Observation),
             f"step takes Observation(rgb, depth), not {type(observation).__name__}",
         )
-        view = self._batch_of_one(observation)
-        taken = self._episode.graph.step.new_tensor([int(done)])
-        _, output, self._state = self.navigator.step(self._episode, view, taken)
-        self._last_action = Action(int(output.action))
+        view, pilot = self._batch_of_one(observation), self._outing
+        if guess_motion and not view.odometry:
+            require(self._spotter, f"guess_motion {NEEDS_LOCATOR}")
+            view = replace(view, odometry=pilot.guess_motion(view))
+        require(
+            pilot.has_goal or not pilot.view or previous_action is not None or view.odometry,
+            "on a tour the agent does not drive: give previous_action, odometry or guess_motion=True",
+        )
+        self._last_action = pilot.step(view, Action(int(done)), bool(blocked))
         return self._last_action
 
     @property
     def memory(self) -> Memory:
-        """The graph as it stands. Later steps do not change this copy."""
-        return Memory(self._episode.graph.map(lambda tensor: tensor.to("cpu", copy=True)), self._encoders_hash)
+        """As it stands. Later steps do not change this copy."""
+        graph = self._outing.graph.map(lambda tensor: tensor.to("cpu", copy=True))
+        return Memory(graph, self._outing.mapper.atlas, self._encoders_hash)
+
+    @property
+    def pose(self) -> tuple[float, float, float] | None:
+        """Metres ahead, metres left and radians left of where the memory began. None until it has found itself."""
+        if not (pose := self._outing.pose):
+            return None
+        return float(pose.position.real), float(pose.position.imag), cmath.phase(complex(pose.heading))
+
+    @property
+    def is_following_map(self) -> bool:
+        """Whether it knows a route through its memory to the goal."""
+        return self._outing.waypoint is not None
+
+    @property
+    def detections(self) -> Detections | None:
+        """Those of the last step, as a batch of one."""
+        view = self._outing.view
+        return view.detections.map(torch.Tensor.cpu) if view else None
 
     @cached_property
     def _encoders_hash(self) -> str:
-        return weights_hash(self.navigator.encoders)
+        return _hash_of(self.navigator)
+
+    @cached_property
+    def _spotter(self) -> Spotter | None:
+        """An agent that has no locator of its own borrows the shipped one's, if their encoders are the same."""
+        navigator = self.navigator
+        if isinstance(navigator.policy, MatcherPolicy):
+            return Spotter(navigator, navigator.policy)
+        shipped = Navigator.load()
+        assert isinstance(shipped.policy, MatcherPolicy)
+        is_alike = _hash_of(shipped) == self._encoders_hash
+        return Spotter(navigator, shipped.policy.to(navigator.encoders.panorama.stretch.device)) if is_alike else None
+
+    def _checked_goal(self, goal: Goal) -> Observation | list[int]:
+        categories = self.navigator.config.categories
+        if isinstance(goal, ObjectGoal):
+            require(categories, "this agent finds photos: for an ObjectGoal, use Agent.load(task='objectgoal')")
+            known_category(goal.category, categories)
+            return [goal.number]
+        require(not categories, f"this agent's goal must be ObjectGoal(name), not {type(goal).__name__}")
+        require(isinstance(goal, Observation), f"the goal must be ImageGoal(rgb, depth), not {type(goal).__name__}")
+        return self._batch_of_one(goal)
+
+    def _checked_memory(self, given: Memory | str | PathLike[str] | None) -> Memory | None:
+        if given is None:
+            return None
+        require(
+            isinstance(given, Memory | str | PathLike), f"memory must be a Memory or a path, not {type(given).__name__}"
+        )
+        memory, name = (given, "the memory") if isinstance(given, Memory) else (Memory.load(given), given)
+        config, graph = self.navigator.encoders.config, memory.graph
+        sizes = graph.places.embeddings.shape[2], graph.objects.embeddings.shape[2]
+        fits = all(picture.depth.shape == config.rig.shape for picture in memory.atlas.pictures)
+        require(
+            memory.encoders_hash == self._encoders_hash and sizes == (config.place_size, config.object_size) and fits,
+            f"{name} was made by other encoders than this agent's: use the agent that made it, or record a new tour",
+        )
+        require(self._spotter, f"finding itself in a memory {NEEDS_LOCATOR}")
+        return memory if memory.num_places else None
 
     @property
-    def _episode(self) -> NavigatorState:
-        if self._state is None:
+    def _outing(self) -> Pilot:
+        if self._pilot is None:
             raise TsgmError("the agent has no goal yet: call reset(ImageGoal(rgb, depth)) or reset(ObjectGoal(name))")
-        return self._state
+        return self._pilot
 
     def _batch_of_one(self, observation: Observation) -> Observation:
-        """Also takes Habitat's forms: an alpha channel, and depth with a last axis of 1."""
-        rows, columns = self.navigator.encoders.config.rig.shape
-        rgb = np.asarray(observation.rgb)
-        depth = np.zeros((rows, columns)) if observation.depth is None else np.asarray(observation.depth)
-        require(
-            rgb.dtype == np.uint8 and rgb.shape in ((rows, columns, 3), (rows, columns, 4)),
-            f"rgb must be one uint8 panorama of shape ({rows}, {columns}, 3), not {rgb.dtype} of shape {rgb.shape}",
-        )
-        require(
-            depth.dtype.kind == "f" and depth.shape in ((rows, columns), (rows, columns, 1)),
-            f"depth must be float metres of shape ({rows}, {columns}), not {depth.dtype} of shape {depth.shape}",
-        )
-        measured = np.where(np.isfinite(depth) & (depth > 0), depth, 0)
-        # The lowest row sees the floor about a metre away, or things nearer, but not all within the body's own radius.
-        floor = np.sort(measured[-1], None)[columns // 2]
-        is_scaled = floor > 0 and measured[-1].max() < 0.15 and measured.max() <= 1
-        require(not is_scaled, "depth looks scaled to 0-1: give metres (in habitat-lab, normalize_depth=False)")
-        require(floor < 50, "depth looks like millimetres: give metres")
-        sensors = _checked_sensors(observation) if self.navigator.uses_sensors else ()
-        return stack([Observation(rgb[..., :3], measured.reshape(rows, columns), *sensors)])
+        return batch_of_one(observation, self.navigator.encoders.config.rig, self.navigator.uses_sensors)
 
 
-def _checked_sensors(observation: Observation) -> tuple[Front, np.ndarray, float]:
-    front, gps, compass = observation.front, observation.gps, observation.compass
-    if not isinstance(front, Front) or gps is None or compass is None:
-        raise TsgmError(
-            "this agent also needs the task's other sensors: step(Observation(rgb, depth, front, gps, compass))"
-        )
-    depth = np.squeeze(front.depth)
-    require(depth.dtype.kind == "f" and depth.ndim == 2, "front.depth must be one image of float metres")
-    require(0 < front.hfov < 180, f"front.hfov must lie between 0 and 180 degrees, not {front.hfov}")
-    pose = np.append(gps, compass).astype(float)
-    require(pose.shape == (3,) and np.isfinite(pose).all(), "gps must be two finite numbers, and compass one")
-    measured = np.where(np.isfinite(depth) & (depth > 0), depth, 0)
-    return Front(np.asarray(front.rgb)[..., :3], measured, front.hfov, front.tilt), pose[:2], pose[2]
+def _hash_of(navigator: Navigator) -> str:
+    """A segmenter makes no embeddings, so one memory serves agents with it and without."""
+    return weights_hash(navigator.encoders, but=("segmenter.",))

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from tsgm.core.batch import Batch, take
 from tsgm.perception.alignment import Pose, refine
+from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import Panorama, length
 from tsgm.perception.reprojection import compare
 from tsgm.policy.interface import PolicyInput
@@ -43,8 +44,21 @@ class Locator(nn.Module):
 
         The first of those is the one that was believed already.
         """
-        panorama, view, goal, cosines = self.panorama, inputs.view, inputs.goal, cosines.detach()
         carried = inputs.reckoning.motion.inverse().then(belief.pose)
+        poses, logits, contradiction = self.test(inputs.view, inputs.goal, cosines, rotation, carried)
+
+        # A belief outlasts the sight of the goal, but fades fast once what is seen contradicts it.
+        judged = logits.detach()
+        faded = torch.lerp(belief.logit, judged[:, 0], (0.02 + contradiction).clamp(max=1))
+        logit, best = torch.cat([faded[:, None], judged + 0.2], 1).max(1)
+        pose = _in_front(carried, poses).map(lambda tensor: take(tensor, best))
+        return Belief(pose, logit.clamp(min=DISBELIEF)), poses, logits
+
+    def test(
+        self, view: Percept, goal: Percept, cosines: Tensor, rotation: Tensor, carried: Pose
+    ) -> tuple[Pose, Tensor, Tensor]:
+        """The refined poses (B, G), `carried` first, their logits, and the share (B,) of pixels against the first."""
+        panorama, cosines = self.panorama, cosines.detach()
         guesses = _in_front(carried, propose(panorama, view, goal, cosines, rotation.detach()))
         # It is the view that moves, since only the goal is likely to lack depth.
         seen_from_goal, misfits = refine(panorama, guesses.inverse(), view, goal)
@@ -57,14 +71,7 @@ class Locator(nn.Module):
         of_pair = torch.stack([(view.place * goal.place).sum(1), view.estimated, goal.estimated], 1)
         facts = [4 * shares, (shares + 0.004).log() / 2 + 1.5, of_pose, of_pair[:, None].expand(*shares.shape[:2], -1)]
         logits = 3 * self.judge(torch.cat(facts, 2))[..., 0]
-
-        # A belief outlasts the sight of the goal, but fades fast once what is seen contradicts it.
-        judged = logits.detach()
-        contradiction = (there + back)[:, 0, 2:].sum(1)
-        faded = torch.lerp(belief.logit, judged[:, 0], (0.02 + contradiction).clamp(max=1))
-        logit, best = torch.cat([faded[:, None], judged + 0.2], 1).max(1)
-        pose = _in_front(carried, poses).map(lambda tensor: take(tensor, best))
-        return Belief(pose, logit.clamp(min=DISBELIEF)), poses, logits
+        return poses, logits, (there + back)[:, 0, 2:].sum(1)
 
 
 def _in_front(first: Pose, others: Pose) -> Pose:

@@ -1,0 +1,73 @@
+"""Which keyframes of an atlas a panorama overlaps, and where they stand. The locator of goal photos judges that."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from torch import Tensor
+
+from tsgm.core.batch import Batch, take
+from tsgm.core.observations import Observation
+from tsgm.memory.atlas import Atlas, Picture
+from tsgm.perception.alignment import Pose
+from tsgm.perception.encoders import Percept
+from tsgm.perception.panorama import length
+from tsgm.policy.matcher import MatcherPolicy
+from tsgm.policy.navigator import Navigator
+
+SURE = 3.0
+"""The logit above which a match counts."""
+DETOUR = 1.5
+"""Metres added for getting round whatever stands in a straight line."""
+CACHED = 128
+"""Keyframes whose features are kept."""
+
+
+@dataclass
+class Matches(Batch):
+    """On the CPU, with the surest first."""
+
+    keyframes: Tensor
+    """(S,)."""
+    poses: Pose
+    """(S,) of each, in the frame of the view."""
+    logits: Tensor
+    lengths: Tensor
+    """(S,) about how many metres it is to walk there."""
+
+    def __len__(self) -> int:
+        return len(self.keyframes)
+
+
+class Spotter:
+    def __init__(self, navigator: Navigator, policy: MatcherPolicy) -> None:
+        """`policy` was trained with the same encoders as `navigator`. Only its matcher and its locator are used."""
+        self.navigator, self.policy = navigator, policy
+        self.perceive = lru_cache(CACHED)(self._perceive)
+
+    def match(self, view: Percept, atlas: Atlas, keyframes: Tensor, expected: Pose | None = None) -> Matches:
+        """Those of `keyframes` (S,) that one `view` surely overlaps. Their `expected` poses are tried too."""
+        others = Percept.joined([self.perceive(atlas.pictures[index]) for index in keyframes.tolist()])
+        poses, logits = self.locate(view, others, expected)
+        spans = length(poses.position)
+        is_open = self._room_toward(view, poses.position) > spans
+        is_open |= self._room_toward(others, poses.inverse().position) > spans
+        matches = Matches(keyframes, poses, logits, spans + 0.01 + DETOUR * ~is_open)
+        return matches.select(logits.argsort(descending=True)[: int((logits > SURE).sum())])
+
+    def locate(self, view: Percept, others: Percept, expected: Pose | None = None) -> tuple[Pose, Tensor]:
+        """The likeliest pose (S,) of each of `others` in the frame of one `view`, and its logit."""
+        count, policy, device = len(others.place), self.policy, view.place.device
+        guesses = (expected or Pose.still(count)).map(lambda tensor: tensor.to(device))
+        cosines, _, rotation, _ = policy.matcher(policy.encoder(view).expand(count, -1, -1), policy.encoder(others))
+        poses, logits, _ = policy.locator.test(view.select([0] * count), others, cosines, rotation, guesses)
+        logit, best = logits.max(1)
+        return poses.map(lambda tensor: take(tensor, best).cpu()), logit.cpu()
+
+    def _perceive(self, picture: Picture) -> Percept:
+        return self.navigator.perceive(Observation(picture.rgb[None], picture.depth[None]))
+
+    def _room_toward(self, views: Percept, points: Tensor) -> Tensor:
+        """(S,) metres that the body could walk toward each point, from one view or from one for each."""
+        panorama = self.navigator.encoders.panorama
+        sectors = (points[:, None] * panorama.sector_directions.cpu().conj()).real.argmax(1)
+        return take(panorama.clearance(views.scan.obstacles).cpu().expand(len(points), -1), sectors)
