@@ -100,7 +100,7 @@ def test_standing_still_under_noise_and_flicker_adds_nothing(agent, see, spots, 
             agent.step(Observation(*view), Action.STOP)
         else:
             agent.step(Observation(*view, odometry=Odometry(*rng.normal(0, 3e-4, 3))))
-    assert (agent.memory.num_places, agent.memory.num_objects, len(agent.memory.atlas)) == (1, objects, 1)
+    assert (agent.memory.num_places, agent.memory.num_objects, len(agent.memory.album)) == (1, objects, 1)
     assert agent.pose == pytest.approx((0, 0, 0), abs=0.005)
 
 

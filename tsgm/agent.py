@@ -115,7 +115,7 @@ class Agent:
     def memory(self) -> Memory:
         """As it stands. Later steps do not change this copy."""
         graph = self._outing.graph.map(lambda tensor: tensor.to("cpu", copy=True))
-        return Memory(graph, self._outing.mapper.atlas, self._encoders_hash)
+        return Memory(graph, self._outing.mapper.album, self._encoders_hash)
 
     @property
     def pose(self) -> tuple[float, float, float] | None:
@@ -169,7 +169,7 @@ class Agent:
         memory, name = (given, "the memory") if isinstance(given, Memory) else (Memory.load(given), given)
         config, graph = self.navigator.encoders.config, memory.graph
         sizes = graph.places.embeddings.shape[2], graph.objects.embeddings.shape[2]
-        fits = all(picture.depth.shape == config.rig.shape for picture in memory.atlas.pictures)
+        fits = all(picture.depth.shape == config.rig.shape for picture in memory.album.pictures)
         require(
             memory.encoders_hash == self._encoders_hash and sizes == (config.place_size, config.object_size) and fits,
             f"{name} was made by other encoders than this agent's: use the agent that made it, or record a new tour",

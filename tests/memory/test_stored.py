@@ -29,7 +29,7 @@ def saved(agent, look, spots, tmp_path_factory):
 def test_a_memory_that_is_loaded_and_saved_again_is_the_same_file(saved, tmp_path):
     memory = Memory.load(saved)
     memory.save(tmp_path / "again.safetensors")
-    assert memory.num_places == len(memory.atlas) == 4
+    assert memory.num_places == len(memory.album) == 4
     assert (tmp_path / "again.safetensors").read_bytes() == saved.read_bytes()
 
 

@@ -13,7 +13,7 @@ from tsgm.core.batch import Batch
 from tsgm.core.categories import CATEGORIES
 from tsgm.core.checkpoint import read_tensors, section, tensors_hash, write_tensors
 from tsgm.core.errors import require
-from tsgm.memory.atlas import Atlas, Keyframes, Links, Picture
+from tsgm.memory.album import Album, Keyframes, Links, Picture
 from tsgm.memory.graph import Graph
 from tsgm.memory.objects import Objects
 from tsgm.memory.places import Places
@@ -53,7 +53,7 @@ FORMS: dict[str, tuple[torch.dtype, tuple[int | str, ...]]] = {
 class Memory:
     graph: Graph
     """A batch of one."""
-    atlas: Atlas
+    album: Album
     encoders_hash: str
     """Of the weights that made its embeddings. Embeddings from other weights cannot be compared with them."""
 
@@ -68,10 +68,10 @@ class Memory:
     def save(self, path: str | PathLike[str]) -> None:
         """An earlier file at `path` is replaced only by a whole one."""
         require(not Path(path).is_dir(), f"{path} is a folder: give a file's name, such as home.safetensors")
-        atlas = self.atlas
-        tensors = _named(self.graph) | _named(atlas.keyframes, "keyframes.") | _named(atlas.links, "links.")
+        album = self.album
+        tensors = _named(self.graph) | _named(album.keyframes, "keyframes.") | _named(album.links, "links.")
         for name in ("rgb", "depth"):
-            images, (dtype, form) = [getattr(one, name) for one in atlas.pictures], FORMS[f"pictures.{name}"]
+            images, (dtype, form) = [getattr(one, name) for one in album.pictures], FORMS[f"pictures.{name}"]
             nothing = torch.zeros([0 if isinstance(size, str) else size for size in form], dtype=dtype)
             tensors[f"pictures.{name}"] = torch.stack(images) if images else nothing
         header = {"encoders_hash": self.encoders_hash, "sha256": tensors_hash(tensors)}
@@ -88,7 +88,7 @@ class Memory:
         check(not (fault := _misshapen(tensors)), fault)
         check(header.get("sha256") == tensors_hash(tensors), "its checksum is wrong")
         graph = Graph(Places(**section(tensors, "places")), Objects(**section(tensors, "objects")), tensors["step"])
-        atlas = Atlas(
+        album = Album(
             tuple(map(Picture, tensors["pictures.rgb"], tensors["pictures.depth"])),
             Keyframes(tensors["keyframes.embeddings"], Pose(**section(tensors, "keyframes.poses"))),
             Links(tensors["links.ends"], Pose(**section(tensors, "links.poses")), tensors["links.lengths"]),
@@ -100,13 +100,13 @@ class Memory:
             "places.current": max(count, 1),
             "objects.places": max(count, 1),
             "objects.categories": len(CATEGORIES),
-            "links.ends": len(atlas),
+            "links.ends": len(album),
             "links.lengths": torch.inf,
         }.items():
             check(((tensors[name] >= 0) & (tensors[name] < limit)).all(), f"{name} is out of range")
-        check(bool(count) == bool(len(atlas)), "it has only one of places and keyframes")
-        check(not count or connected_components(atlas.matrix, directed=False)[0] == 1, "its links leave a gap")
-        return cls(graph, atlas, header["encoders_hash"])
+        check(bool(count) == bool(len(album)), "it has only one of places and keyframes")
+        check(not count or connected_components(album.matrix, directed=False)[0] == 1, "its links leave a gap")
+        return cls(graph, album, header["encoders_hash"])
 
 
 def _named(batch: Batch, prefix: str = "") -> dict[str, Tensor]:

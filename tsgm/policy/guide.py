@@ -1,4 +1,4 @@
-"""Lead the agent along an atlas's links to where the goal was found in it. The floor map cuts the corners."""
+"""Lead the agent along an album's links to where the goal was found in it. The floor map cuts the corners."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tsgm.core.batch import Batch
-from tsgm.memory.atlas import Atlas
+from tsgm.memory.album import Album
 from tsgm.memory.floor import Floor
 from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import length
@@ -57,14 +57,14 @@ class Guide:
         self.destinations = destinations
         self._shut: set[tuple[int, int]] = set()
         self._nearest, self._stalled = math.inf, 0
-        self._planned: tuple[Atlas, int] | None = None
+        self._planned: tuple[Album, int] | None = None
 
     def waypoint(self, mapper: Mapper, pose: Pose, floor: Floor, field: Ways) -> Waypoint | None:
         """What to make for from `pose` on `floor`. None if the agent is lost, or no route is left."""
         if mapper.anchor is None or not len(self.destinations.keyframes):
             return None
-        if self._planned != (mapper.atlas, mapper.anchor):
-            self._plan(mapper.atlas, mapper.anchor)
+        if self._planned != (mapper.album, mapper.anchor):
+            self._plan(mapper.album, mapper.anchor)
         here = mapper.pose_in_layout.inverse()
         points, goals = here.apply(self._points)[0], here.apply(self._goals)[0]
         ways = ways_to(pose.apply(points[None].to(floor.corner.device)), floor, field)
@@ -83,23 +83,23 @@ class Guide:
             points[best, None], ways.map(lambda tensor: tensor[:, best, None]), complex(goal), logit, remaining
         )
 
-    def _plan(self, atlas: Atlas, anchor: int) -> None:
+    def _plan(self, album: Album, anchor: int) -> None:
         """For each keyframe and destination near the anchor: where it is, and how far from which destination."""
-        self._planned, wanted, layout = (atlas, anchor), self.destinations, atlas.layout
+        self._planned, wanted, layout = (album, anchor), self.destinations, album.layout
         if self._shut:
-            is_shut = torch.tensor([tuple(ends) in self._shut for ends in atlas.links.ends.tolist()])
-            atlas = replace(atlas, links=replace(atlas.links, lengths=atlas.links.lengths + SHUT * is_shut))
-        to_go, ends = (atlas.metres_from(wanted.keyframes) + wanted.lengths[:, None]).min(0)
-        is_near = atlas.metres_from(anchor) < AHEAD
+            is_shut = torch.tensor([tuple(ends) in self._shut for ends in album.links.ends.tolist()])
+            album = replace(album, links=replace(album.links, lengths=album.links.lengths + SHUT * is_shut))
+        to_go, ends = (album.metres_from(wanted.keyframes) + wanted.lengths[:, None]).min(0)
+        is_near = album.metres_from(anchor) < AHEAD
         self._goals = layout.select(wanted.keyframes).apply(wanted.points[:, None])[:, 0]
         near_goals = is_near[wanted.keyframes].nonzero()[:, 0]
         doubts = (wanted.lengths - length(wanted.points) - 2).clamp(min=0)
         self._points = torch.cat([layout.position[is_near], self._goals[near_goals]])
         self._onward = torch.cat([to_go[is_near], doubts[near_goals]])
         self._ends = torch.cat([ends[is_near], near_goals])
-        is_past = to_go[atlas.links.ends] < to_go[anchor] - 0.1
-        is_next = (is_past[:, 0] != is_past[:, 1]) & (atlas.metres_from(anchor)[atlas.links.ends].amin(1) < AHEAD / 3)
-        self._next_links = set(map(tuple, atlas.links.ends[is_next].tolist()))
+        is_past = to_go[album.links.ends] < to_go[anchor] - 0.1
+        is_next = (is_past[:, 0] != is_past[:, 1]) & (album.metres_from(anchor)[album.links.ends].amin(1) < AHEAD / 3)
+        self._next_links = set(map(tuple, album.links.ends[is_next].tolist()))
 
     def _watch_progress(self, remaining: float) -> None:
         if remaining < self._nearest - 0.25:

@@ -1,11 +1,11 @@
-"""Keep track of where the agent is in an atlas, and add to the atlas wherever it goes that is new."""
+"""Keep track of where the agent is in an album, and add to the album wherever it goes that is new."""
 
 import math
 
 import torch
 from torch import Tensor
 
-from tsgm.memory.atlas import Atlas, Keyframes, Links, Picture
+from tsgm.memory.album import Album, Keyframes, Links, Picture
 from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import length
@@ -16,48 +16,48 @@ SPACING = 0.7
 NEARBY = 2.0
 """Metres within which keyframes are tried for a link."""
 TRIED, SEARCHED = 3, 6
-"""How many keyframes a view is compared with: of those expected nearby, and of the whole atlas."""
+"""How many keyframes a view is compared with: of those expected nearby, and of the whole album."""
 SLACK, DRIFT = 0.5, 0.08
 """By how much a match may differ from the reckoning: metres, and more for each metre along the links."""
 TURN_SHARE = 0.4
 """Radians for each of those metres."""
 SETTLED = 12.0
-"""The sum of logits above which the agent no longer searches the whole atlas for a better match."""
+"""The sum of logits above which the agent no longer searches the whole album for a better match."""
 
 
 class Mapper:
     """All its tensors are on the CPU, and its poses are batches of one."""
 
-    def __init__(self, atlas: Atlas, spotter: Spotter | None) -> None:
-        """The agent may be anywhere in `atlas`. Without a spotter it can only lay down a chain of keyframes."""
-        self.atlas = self._given = atlas
+    def __init__(self, album: Album, spotter: Spotter | None) -> None:
+        """The agent may be anywhere in `album`. Without a spotter it can only lay down a chain of keyframes."""
+        self.album = self._given = album
         self.spotter = spotter
         self.anchor: int | None = None
         """The keyframe by which the agent knows its place. None until it does."""
         self.offset = Pose.still(1)
         """The agent's pose in the anchor's frame."""
-        self.evidence = 0.0 if len(atlas) else math.inf
+        self.evidence = 0.0 if len(album) else math.inf
         self._detour = 0.0
         self._since_look: Pose | None = None
 
     @property
     def pose(self) -> Pose:
         """In the frame of the graph's places."""
-        return self._anchored(self.atlas.keyframes.poses)
+        return self._anchored(self.album.keyframes.poses)
 
     @property
     def pose_in_layout(self) -> Pose:
-        return self._anchored(self.atlas.layout)
+        return self._anchored(self.album.layout)
 
     def update(self, view: Percept, motion: Pose) -> bool:
-        """Follow one step. Returns whether it found itself afresh, which drops all that it had added to the atlas."""
+        """Follow one step. Returns whether it found itself afresh, which drops all that it had added to the album."""
         self.offset = self.offset.then(motion)
         if self._since_look:
             self._since_look = self._since_look.then(motion)
             if length(self._since_look.position) < (SPACING if self.anchor is not None else SPACING / 4):
                 return False
         self._since_look = Pose.still(1)
-        if not len(self.atlas):
+        if not len(self.album):
             self._add_keyframe(view, Pose.still(1))
             return False
         nearby = self._match_nearby(view)
@@ -71,7 +71,7 @@ class Mapper:
         """(S,) whether each lies where the reckoning puts it. A look-alike does not."""
         assert self.anchor is not None
         expected = self._expected(matches.keyframes)
-        slack = SLACK + DRIFT * self.atlas.metres_from(self.anchor)[matches.keyframes]
+        slack = SLACK + DRIFT * self.album.metres_from(self.anchor)[matches.keyframes]
         is_near = length(matches.poses.position - expected.position) < slack
         return is_near & (length(matches.poses.heading - expected.heading) < TURN_SHARE * slack)
 
@@ -80,21 +80,21 @@ class Mapper:
         return poses.select([self.anchor]).then(self.offset)
 
     def _expected(self, keyframes: Tensor) -> Pose:
-        return self.pose_in_layout.inverse().then(self.atlas.layout.select(keyframes))
+        return self.pose_in_layout.inverse().then(self.album.layout.select(keyframes))
 
     def _match_nearby(self, view: Percept) -> Matches | None:
         if self.anchor is None or not self.spotter:
             return None
-        atlas, walks = self.atlas, self.atlas.metres_from(self.anchor)
-        spans = length(atlas.layout.position - self.pose_in_layout.position)
+        album, walks = self.album, self.album.metres_from(self.anchor)
+        spans = length(album.layout.position - self.pose_in_layout.position)
         # The keyframes just laid down, now behind, have nothing to add.
-        is_behind = (torch.arange(len(atlas)) >= len(self._given)) & (spans > SPACING) & (walks < spans)
+        is_behind = (torch.arange(len(album)) >= len(self._given)) & (spans > SPACING) & (walks < spans)
         is_wanted = (spans < NEARBY + DRIFT * walks) & ~is_behind
         if not is_wanted.any():
             return None
-        likeness = (atlas.keyframes.embeddings @ view.place[0].cpu()).masked_fill(~is_wanted, -math.inf)
+        likeness = (album.keyframes.embeddings @ view.place[0].cpu()).masked_fill(~is_wanted, -math.inf)
         tried = likeness.topk(min(TRIED, int(is_wanted.sum()))).indices
-        matches = self.spotter.match(view, atlas, tried, self._expected(tried))
+        matches = self.spotter.match(view, album, tried, self._expected(tried))
         return matches.select(self.is_expected(matches))
 
     def _search(self, view: Percept, nearby: Matches | None) -> bool:
@@ -111,7 +111,7 @@ class Mapper:
             found = found.select(~agrees)
         if not found or found.logits[0] < self.evidence:
             return False
-        self.atlas, self.evidence = given, min(float(found.logits[0]), SETTLED - 1)
+        self.album, self.evidence = given, min(float(found.logits[0]), SETTLED - 1)
         self._move_to(found.select([0]))
         return True
 
@@ -131,8 +131,8 @@ class Mapper:
 
     def _add_keyframe(self, view: Percept, pose: Pose) -> None:
         picture = Picture(view.rgb[0].cpu(), (view.depth[0] * ~view.estimated).clamp(max=1e4).half().cpu())
-        self.anchor, self.offset, self._detour = len(self.atlas), Pose.still(1), 0.0
-        self.atlas = self.atlas.with_keyframe(picture, Keyframes(view.place.cpu(), pose))
+        self.anchor, self.offset, self._detour = len(self.album), Pose.still(1), 0.0
+        self.album = self.album.with_keyframe(picture, Keyframes(view.place.cpu(), pose))
 
     def _move_to(self, match: Matches) -> None:
         self.anchor, self.offset = int(match.keyframes), match.poses.inverse()
@@ -141,4 +141,4 @@ class Mapper:
     def _link(self, first: int | None, others: Tensor, poses: Pose, lengths: Tensor) -> None:
         assert first is not None
         ends = torch.stack([torch.full_like(others, first), others], 1)
-        self.atlas = self.atlas.with_links(Links(ends, poses, lengths))
+        self.album = self.album.with_links(Links(ends, poses, lengths))

@@ -8,7 +8,7 @@ from torch import Tensor
 from tsgm.core.actions import Action
 from tsgm.core.observations import Observation, Odometry
 from tsgm.core.rig import Body
-from tsgm.memory.atlas import Atlas
+from tsgm.memory.album import Album
 from tsgm.memory.graph import Graph
 from tsgm.memory.stored import Memory
 from tsgm.perception.alignment import Pose
@@ -39,7 +39,7 @@ class Pilot:
     def __init__(self, navigator: Navigator, spotter: Spotter | None, given: Memory | None) -> None:
         self.navigator, self.spotter, self.given = navigator, spotter, given
         self.state = navigator.start_tour()
-        self.mapper = Mapper(given.atlas if given else Atlas.empty(navigator.encoders.config.place_size), spotter)
+        self.mapper = Mapper(given.album if given else Album.empty(navigator.encoders.config.place_size), spotter)
         self.caution = Caution(navigator.encoders.panorama)
         self.guide: Guide | None = None
         self.waypoint: Waypoint | None = None
@@ -65,12 +65,12 @@ class Pilot:
 
     def aim(self, goal: Observation | list[int] | None) -> None:
         """Begin on a goal, as a batch of one, from wherever the robot is. With None it only records."""
-        navigator, atlas = self.navigator, self.mapper.atlas
+        navigator, album = self.navigator, self.mapper.album
         fresh = navigator.start_tour() if goal is None else navigator.start(goal)
         self.state = replace(fresh, graph=self.state.graph, reckoning=self.state.reckoning)
         self.guide = self.waypoint = None
-        if self.spotter and len(atlas) and isinstance(fresh.goal, Percept):
-            destinations = find_photo(fresh.goal, atlas, self.spotter)
+        if self.spotter and len(album) and isinstance(fresh.goal, Percept):
+            destinations = find_photo(fresh.goal, album, self.spotter)
             self.guide = destinations and Guide(destinations)
 
     def step(self, observation: Observation, done: Action, blocked: bool) -> Action:

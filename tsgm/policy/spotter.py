@@ -1,4 +1,4 @@
-"""Which keyframes of an atlas a panorama overlaps, and where they stand. The locator of goal photos judges that."""
+"""Which keyframes of an album a panorama overlaps, and where they stand. The locator of goal photos judges that."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tsgm.core.batch import Batch, take
 from tsgm.core.observations import Observation
-from tsgm.memory.atlas import Atlas, Picture
+from tsgm.memory.album import Album, Picture
 from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import length
@@ -44,9 +44,9 @@ class Spotter:
         self.navigator, self.policy = navigator, policy
         self.perceive = lru_cache(CACHED)(self._perceive)
 
-    def match(self, view: Percept, atlas: Atlas, keyframes: Tensor, expected: Pose | None = None) -> Matches:
+    def match(self, view: Percept, album: Album, keyframes: Tensor, expected: Pose | None = None) -> Matches:
         """Those of `keyframes` (S,) that one `view` surely overlaps. Their `expected` poses are tried too."""
-        others = Percept.joined([self.perceive(atlas.pictures[index]) for index in keyframes.tolist()])
+        others = Percept.joined([self.perceive(album.pictures[index]) for index in keyframes.tolist()])
         poses, logits = self.locate(view, others, expected)
         spans = length(poses.position)
         is_open = self._room_toward(view, poses.position) > spans

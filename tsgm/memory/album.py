@@ -42,7 +42,7 @@ class Links(Batch):
 
 
 @dataclass(frozen=True, eq=False)
-class Atlas:
+class Album:
     """It never changes, so copies share their pictures. Links join all its keyframes into one piece."""
 
     pictures: tuple[Picture, ...]
@@ -50,7 +50,7 @@ class Atlas:
     links: Links
 
     @classmethod
-    def empty(cls, place_size: int) -> "Atlas":
+    def empty(cls, place_size: int) -> "Album":
         nowhere = Pose(*torch.zeros(2, 0, dtype=torch.complex64))
         links = Links(torch.zeros(0, 2, dtype=torch.long), nowhere, torch.zeros(0))
         return cls((), Keyframes(torch.zeros(0, place_size), nowhere), links)
@@ -58,10 +58,10 @@ class Atlas:
     def __len__(self) -> int:
         return len(self.pictures)
 
-    def with_keyframe(self, picture: Picture, keyframe: Keyframes) -> "Atlas":
-        return Atlas((*self.pictures, picture), Keyframes.joined([self.keyframes, keyframe]), self.links)
+    def with_keyframe(self, picture: Picture, keyframe: Keyframes) -> "Album":
+        return Album((*self.pictures, picture), Keyframes.joined([self.keyframes, keyframe]), self.links)
 
-    def with_links(self, links: Links) -> "Atlas":
+    def with_links(self, links: Links) -> "Album":
         """Those between keyframes that are linked already, or from one to itself, are left out."""
         known = {frozenset(pair) for pair in self.links.ends.tolist()}
         new = [
