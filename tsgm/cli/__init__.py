@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tsgm.cli import (
+    atlas,
     bench,
     check_cuda,
     demo,
@@ -36,6 +37,7 @@ app.command()(label.label)
 app.command()(pretrain.pretrain)
 app.command()(segmenter.segmenter)
 app.command()(train.train)
+app.command()(atlas.atlas)
 app.add_typer(detector.app, name="detector")
 app.command()(evaluate.evaluate)
 app.command()(suite.suite)

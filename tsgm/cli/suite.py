@@ -28,6 +28,7 @@ def suite(
     from tsgm.evaluation.suites import Suite
 
     chosen = Suite.named(name)
+    agent = agent or chosen.agent
     settings, perception = split_perception(with_data(overrides, episodes=episodes, scenes=scenes))
     benchmark, trains = chosen.load(settings), chosen.train and not agent
     require(trains or frames is None, f"this run of {name} trains nothing, so leave out --frames")

@@ -12,6 +12,7 @@ from tsgm.core.actions import LEVEL_ACTIONS, Action
 from tsgm.core.categories import category_number
 from tsgm.core.errors import require
 from tsgm.core.observations import Goal, ImageGoal, ObjectGoal, Observation, stack
+from tsgm.reports.atlas import AtlasSketch
 from tsgm.reports.records import GraphSketch
 from tsgm.tasks.benchmark import Depth
 from tsgm.tasks.cameras import goal_of, photograph, present_view
@@ -44,6 +45,7 @@ class Driver(ABC):
     depth: Depth = "all"
     device = "cpu"
     """Where tsgm runs it."""
+    atlas: AtlasSketch | None = None
     uses_sensors = False
 
     @abstractmethod

@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 
+from tsgm.core.ablations import RsvgConfig
 from tsgm.core.categories import CATEGORIES, category_number
 from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import find_device
@@ -21,8 +22,9 @@ from tsgm.evaluation.drivers import Contestant, ContestantDriver, Driver, Naviga
 from tsgm.evaluation.scenes import OpenScenes
 from tsgm.evaluation.workers import prepare_workers
 from tsgm.policy.shipped import SHIPPED, agent_file
+from tsgm.reports.atlas import AtlasSketch
 from tsgm.reports.page import write_report
-from tsgm.reports.summary import Summary, conditions_markdown, summarise
+from tsgm.reports.summary import Summary, conditions_markdown, paired_ratio, summarise
 from tsgm.tasks.benchmark import Benchmark
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.expert import expert_action
@@ -68,13 +70,16 @@ def evaluate_conditions(configs: Mapping[str, EvaluateConfig], out: Path, agent:
 
     The same call resumes, and does not run a finished condition again until the table has been written.
     """
-    rows, kept = {}, []
+    rows, kept, scores = {}, [], []
     agent = _loaded(agent, next(iter(configs.values())))  # Once, since training may be replacing its file.
     for number, (condition, config) in enumerate(configs.items(), 1):
         console.print(f"{number} of {len(configs)}: {condition}")
         summaries, kept_in = _evaluate(replace(config, perception=()), agent)
         rows[condition] = next(iter(summaries.values()))
         kept.append(kept_in)
+        lines = map(json.loads, (Path(config.out) / "episodes.jsonl").read_bytes().splitlines())
+        scores.append([((line["scene"], line["episode_id"]), line["spl"]) for line in lines])
+        rows[condition]["spl_of_first"] = paired_ratio(scores[0], scores[-1]) if number > 1 else None
     write_text(out / "table.md", conditions_markdown(rows))
     write_text(out / "table.json", json.dumps(rows, indent=2) + "\n")
     for kept_in in kept:
@@ -90,6 +95,7 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     if workers > 1 and (config.limit is None or config.limit > FEW_EPISODES):
         prepare_workers(groups.__name__, "tsgm.agent")
     name, driver, identity = _driver(_loaded(agent, config), benchmark)
+    require(driver.atlas or benchmark.rsvg == RsvgConfig(), "the rsvg settings are only for that agent: --agent rsvg")
     data = benchmark.load()
     episodes = data.episodes[: config.limit]
     if isinstance(driver, NavigatorDriver | ContestantDriver):
@@ -114,7 +120,9 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     results = [outcome.results[number] for number in range(len(episodes))]
     replays = [outcome.replays[number] for number in range(len(outcome.replays))]
     summaries = {name: summarise(results), "random": summarise(list(outcome.baseline.values()))}
-    write_report(out / "report.html", f"{name} on {benchmark.data}", summaries, results, replays, settings)
+    write_report(
+        out / "report.html", f"{name} on {benchmark.data}", summaries, results, replays, settings, driver.atlas
+    )
     write_text(out / "episodes.jsonl", "".join(json.dumps(asdict(result)) + "\n" for result in results))
     metrics = summaries[name] | {"random": summaries["random"], "settings": settings}
     write_text(out / "metrics.json", json.dumps(metrics, indent=2) + "\n")
@@ -142,6 +150,7 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
     if isinstance(agent, str):
         return agent, RuleDriver(BUILT_IN[agent]), agent
     from tsgm.agent import Agent
+    from tsgm.policy.rsvg import RsvgPolicy
 
     if type(agent) is not Agent:
         require(not benchmark.true_detections, "true_detections is only for tsgm's own agents: leave it out")
@@ -153,11 +162,11 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
     navigator.fit_robot(benchmark.rig, benchmark.motion.gait)
     identity = f"{weights_hash(navigator)} {navigator.config} {navigator.encoders.config}"
     name = ("rsvg" if navigator.config.network == "rsvg" else "tsgm") + " (privileged)" * benchmark.true_detections
-    return (
-        name,
-        NavigatorDriver(navigator, benchmark.depth, benchmark.true_detections),
-        hashlib.sha256(identity.encode()).hexdigest(),
-    )
+    driver = NavigatorDriver(navigator, benchmark.depth, benchmark.true_detections)
+    if isinstance(policy := navigator.policy, RsvgPolicy):
+        policy.config = benchmark.rsvg
+        driver.atlas = AtlasSketch(navigator.config.kinds, *(one.cpu().numpy() for one in policy.atlas.buffers()))
+    return name, driver, hashlib.sha256(identity.encode()).hexdigest()
 
 
 def _require_known(episodes: list[Episode], known: tuple[str, ...]) -> None:

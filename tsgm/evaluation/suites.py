@@ -29,6 +29,8 @@ class Suite:
     """Whether an agent is first trained on the scenes that are not held out."""
     conditions: dict[str, list[str]]
     """If there are any, the benchmark is run once for each, with its `key=value` settings."""
+    agent: str | None
+    """The shipped agent that it is about, if not the task's default."""
 
     def load(self, overrides: Sequence[str], condition: str | None = None) -> Benchmark:
         changes = self.conditions[condition] if condition else []
@@ -41,4 +43,10 @@ class Suite:
         suite = OmegaConf.to_container(OmegaConf.load(paths[name]))
         assert isinstance(suite, dict)
         benchmark = packaged("habitat_configs") / suite["benchmark"]
-        return cls(benchmark, suite.get("published", {}), suite.get("train", False), suite.get("conditions", {}))
+        return cls(
+            benchmark,
+            suite.get("published", {}),
+            suite.get("train", False),
+            suite.get("conditions", {}),
+            suite.get("agent"),
+        )

@@ -25,16 +25,22 @@ from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput, Sensors, Wa
 from tsgm.policy.matcher import MatcherPolicy
 from tsgm.policy.mixer import Update
 from tsgm.policy.paper import PaperPolicy
+from tsgm.policy.rsvg import RsvgPolicy
 from tsgm.policy.shipped import AGENT_FILE, SHIPPED, agent_file
 
-NETWORKS: dict[str, Callable[..., Policy]] = {"compact": MatcherPolicy, "paper": PaperPolicy, "finder": FinderPolicy}
+NETWORKS: dict[str, Callable[..., Policy]] = {
+    "compact": MatcherPolicy,
+    "paper": PaperPolicy,
+    "finder": FinderPolicy,
+    "rsvg": RsvgPolicy,
+}
 OBJECT_GAITS = Gait(0.25, 10), Gait(0.4, 30)
 """The shortest and the longest actions that object-goal agents are made for."""
 
 
 @dataclass(frozen=True)
 class AgentConfig:
-    network: Literal["compact", "paper", "finder"] = "compact"
+    network: Literal["compact", "paper", "finder", "rsvg"] = "compact"
     """Which policy network. `finder` is `compact` for object goals."""
     categories: tuple[str, ...] = ()
     """The kinds of object that it finds; none for an image-goal agent."""
@@ -43,9 +49,12 @@ class AgentConfig:
     memory: bool = True
     """False hides the graph from the policy, which leaves it only its recurrent state."""
     graph: GraphConfig = field(default_factory=GraphConfig)
+    kinds: tuple[str, ...] = ()
+    """The names of the kinds of place in `rsvg`'s atlas."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", tuple(dict.fromkeys(map(known_category, self.categories))))
+        require((self.network == "rsvg") == bool(self.kinds), "only `tsgm atlas` makes network=rsvg and its kinds")
         is_for_photos = self.network in ("compact", "paper")
         require(
             is_for_photos != bool(self.categories),
@@ -78,7 +87,8 @@ class Navigator(nn.Module):
         )
         self.config, self.gait = config, Gait()
         self.encoders = encoders.eval().requires_grad_(False)
-        self.policy: Policy = policy or NETWORKS[config.network](encoders.config, config.mixer, config.memory)
+        shape = (len(config.kinds),) if config.kinds else (config.mixer, config.memory)
+        self.policy: Policy = policy or NETWORKS[config.network](encoders.config, *shape)
         self.known_scenes: set[str] = set()
         """The names of the scenes that its file says it, or its encoders, were trained on."""
 

@@ -13,6 +13,7 @@ from PIL import Image
 from tsgm.core.categories import CATEGORIES
 from tsgm.core.files import atomic
 from tsgm.reports import palette
+from tsgm.reports.atlas import AtlasSketch, lay_out
 from tsgm.reports.frames import COLUMNS, ROWS, FramePainter
 from tsgm.reports.records import EpisodeResult, Replay
 from tsgm.reports.summary import Summary, side_by_side
@@ -26,6 +27,7 @@ def write_report(
     results: Sequence[EpisodeResult],
     replays: Sequence[Replay],
     settings: Mapping[str, Any],
+    atlas: AtlasSketch | None = None,
 ) -> None:
     """`summaries` maps each agent's name to its summary. `results` and `replays` are those of the first agent."""
     environment = Environment(
@@ -47,6 +49,7 @@ def write_report(
         has_graph=any(moment.graph is not None for replay in replays for moment in replay.moments),
         categories=zip(CATEGORIES, palette.CATEGORY_COLOURS, strict=True),
         palette=palette,
+        atlas=lay_out(atlas) if atlas else None,
         settings=list(_flattened(settings)),
     )
     with atomic(path) as partial:

@@ -87,13 +87,27 @@ def conditions_markdown(summaries: Mapping[str, Summary]) -> str:
         return f"{100 * summary[measure]:.1f} ({100 * low:.1f}-{100 * high:.1f})"
 
     is_for_objects = all("by_category" in summary for summary in summaries.values())
-    further = ["Distance to success, m"] if is_for_objects else ["Hard: success", "Hard: SPL"]
+    further = ["Distance to success, m", "First's gain in SPL, %"] if is_for_objects else ["Hard: success", "Hard: SPL"]
     lines: list[tuple] = [("Condition", "Episodes", "Success", "SPL", *further, "Failures")]
     for name, summary in summaries.items():
         rates = [rate(one, key) for one in (summary, summary["by_difficulty"].get("hard")) for key in MEASURES[:2]]
-        rates = [*rates[:2], f"{summary['distance_to_success']:.2f}"] if is_for_objects else rates
+        gains = [100 * (ratio - 1) for ratio in summary.get("spl_of_first") or ()]
+        gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*gains) if gains else "-"
+        rates = [*rates[:2], f"{summary['distance_to_success']:.2f}", gain] if is_for_objects else rates
         lines.append((name, summary["episodes"], *rates, failures_line(summary)))
     return markdown_table(lines)
+
+
+def paired_ratio(first: Sequence[tuple[Any, float]], second: Sequence[tuple[Any, float]]) -> list[float] | None:
+    """The ratio of two mean scores, then its 95% interval by the delta method. Each lists (episode, score).
+
+    None unless they are of the same episodes, and there is something to divide by.
+    """
+    above, below = (np.array([score for _, score in scores]) for scores in (first, second))
+    if [episode for episode, _ in first] != [episode for episode, _ in second] or len(below) < 2 or not below.any():
+        return None
+    ratio = above.mean() / below.mean()
+    return [float(ratio), *_student(ratio + (above - ratio * below) / below.mean(), np.inf)]
 
 
 def failures_line(summary: Summary) -> str:

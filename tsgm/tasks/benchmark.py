@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Literal
 
+from tsgm.core.ablations import RsvgConfig
 from tsgm.core.categories import GOALS, category_number, known_category
 from tsgm.core.config import load_config
 from tsgm.core.devices import DeviceName
@@ -74,6 +75,8 @@ class Benchmark(Protocol):
     """Which pictures come with depth: all, only the agent's views and not the goal, or none."""
     true_detections: bool = False
     """Privileged, for an ablation: our object-goal agents are told each pixel's true category."""
+    rsvg: RsvgConfig = field(default_factory=RsvgConfig)
+    """The ablations of that agent."""
     device: DeviceName = "auto"
     """Where an agent that is loaded from a file runs."""
     simulator: SimulatorConfig = field(default_factory=SimulatorConfig)

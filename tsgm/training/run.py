@@ -48,7 +48,7 @@ class Run:
         self.checkpoint = out / "checkpoint.safetensors"
         names = [scene.stem for scene in scenes]
         self.settings = json.loads(json.dumps(asdict(config) | inputs | {"scene_names": names}))
-        self.commit = _commit()
+        self.commit = current_commit()
         self.frames = 0
         self.notes: dict[str, Any] = {}
         """JSON that goes into checkpoints. `unused` lists the groups of settings that have had no effect yet."""
@@ -220,7 +220,7 @@ def _noting_signals(ranks: Ranks) -> Iterator[None]:
         raise SystemExit(128 + ranks.stop_signal)
 
 
-def _commit() -> str | None:
+def current_commit() -> str | None:
     """Of the checkout that tsgm runs from, if it runs from one."""
     if not (PACKAGE.parent / ".git").exists():
         return None

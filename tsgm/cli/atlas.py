@@ -1,0 +1,17 @@
+"""`tsgm atlas`."""
+
+from tsgm.cli.options import ConfigFile, Out, Overrides, Scenes
+
+
+def atlas(out: Out, overrides: Overrides = None, scenes: Scenes = None, config: ConfigFile = None) -> None:
+    """Make an RSVG agent: train its place encoder and gather its atlas, by default in generated houses."""
+    from dataclasses import replace
+
+    from tsgm.core.config import load_config
+    from tsgm.policy.shipped import AGENT_FILE
+    from tsgm.training.atlas import AtlasConfig, build_atlas
+
+    settings = load_config(AtlasConfig(), config, overrides or ())
+    for name, score in build_atlas(replace(settings, scenes=str(scenes)) if scenes else settings, out).items():
+        print(f"{name:24}{score:.3f}")
+    print(f"Wrote {out / AGENT_FILE}")
