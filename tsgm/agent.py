@@ -112,6 +112,11 @@ class Agent:
         return self._last_action
 
     @property
+    def uses_sensors(self) -> bool:
+        """Whether it needs `step`, with the forward camera, GPS and compass. Only RSVG does."""
+        return self.navigator.uses_sensors
+
+    @property
     def memory(self) -> Memory:
         """As it stands. Later steps do not change this copy."""
         graph = self._outing.graph.map(lambda tensor: tensor.to("cpu", copy=True))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Literal
 
+from tsgm.core.ablations import RsvgConfig
 from tsgm.core.categories import GOALS, category_number, known_category
 from tsgm.core.config import load_config
 from tsgm.core.devices import DeviceName
@@ -74,6 +75,8 @@ class Benchmark(Protocol):
     """Which pictures come with depth: all, only the agent's views and not the goal, or none."""
     true_detections: bool = False
     """Privileged, for an ablation: our object-goal agents are told each pixel's true category."""
+    rsvg: RsvgConfig = field(default_factory=RsvgConfig)
+    """The ablations of that agent."""
     device: DeviceName = "auto"
     """Where an agent that is loaded from a file runs."""
     simulator: SimulatorConfig = field(default_factory=SimulatorConfig)
@@ -131,10 +134,9 @@ def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task
     The task is the one that those name, or else that of their episodes, or else `task`.
     """
     first, second = (load_config(Benchmark(task=one), path, overrides) for one in ("imagegoal", "objectgoal"))
-    first.data.require_files()
     if first.task == second.task:
         task = first.task
-    elif first.data.episodes:
+    elif first.data.episodes and Path(first.data.episodes).exists():
         task = task_of_episodes(Path(first.data.episodes))
     default = load_config(Benchmark(), packaged("habitat_configs") / f"{task or 'imagegoal'}.yaml")
     return load_config(default, path, overrides)
