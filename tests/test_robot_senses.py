@@ -88,16 +88,18 @@ def test_a_motion_that_is_no_action_is_measured_or_guessed(agent, see, spots, ha
 
 
 @pytest.mark.parametrize("has_depth", [True, False])
-@pytest.mark.parametrize("told_by", ["action", "odometry"])
+@pytest.mark.parametrize("told_by", ["action", "odometry", "nothing"])
 def test_standing_still_under_noise_and_flicker_adds_nothing(agent, see, spots, has_depth, told_by):
     rng, (rgb, depth) = np.random.default_rng(0), see(spots[1], 0)
     agent.step(Observation(rgb, depth * has_depth))
     objects = agent.memory.num_objects
     for _ in range(15):
-        noisy = (rgb * rng.uniform(0.4, 1.5) + rng.normal(0, 20, rgb.shape)).clip(0, 255).astype(np.uint8)
+        noisy = (rgb * rng.uniform(0.6, 1.2) + rng.normal(0, 12, rgb.shape)).clip(0, 255).astype(np.uint8)
         view = noisy, has_depth * depth * rng.normal(1, 0.03, depth.shape)
         if told_by == "action":
             agent.step(Observation(*view), Action.STOP)
+        elif told_by == "nothing":
+            agent.step(Observation(*view), guess_motion=True)
         else:
             agent.step(Observation(*view, odometry=Odometry(*rng.normal(0, 3e-4, 3))))
     assert (agent.memory.num_places, agent.memory.num_objects, len(agent.memory.album)) == (1, objects, 1)

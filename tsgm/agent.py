@@ -21,18 +21,16 @@ from tsgm.perception.detector import Detections
 from tsgm.policy.intake import batch_of_one
 from tsgm.policy.matcher import MatcherPolicy
 from tsgm.policy.navigator import Navigator
+from tsgm.policy.outing import Outing
 from tsgm.policy.paper import PaperPolicy
-from tsgm.policy.pilot import Pilot
 from tsgm.policy.shipped import agent_file
 from tsgm.policy.spotter import Spotter
-
-NEEDS_LOCATOR = "needs a compact image-goal agent, or one with the shipped encoders"
 
 
 class Agent:
     def __init__(self, navigator: Navigator) -> None:
         self.navigator = navigator
-        self._pilot: Pilot | None = None
+        self._present: Outing | None = None
         self._last_action = Action.STOP
 
     @classmethod
@@ -73,9 +71,9 @@ class Agent:
         """
         require(memory is None or not keep, "keep=True goes on with the present memory: give that or memory=, not both")
         wanted = None if goal is None else self._checked_goal(goal)
-        pilot = self._outing if keep else Pilot(self.navigator, self._spotter, self._checked_memory(memory))
-        pilot.aim(wanted)
-        self._pilot, self._last_action = pilot, Action.STOP
+        outing = self._outing if keep else Outing(self.navigator, self._spotter, self._checked_memory(memory))
+        outing.aim(wanted)
+        self._present, self._last_action = outing, Action.STOP
 
     def act(self, rgb: np.ndarray, depth: np.ndarray | None = None) -> Action:
         """What to do next, given that the last answer was carried out. Without `depth`, it is estimated."""
@@ -100,15 +98,15 @@ class Agent:
             isinstance(observation, Observation),
             f"step takes Observation(rgb, depth), not {type(observation).__name__}",
         )
-        view, pilot = self._batch_of_one(observation), self._outing
+        view, outing = self._batch_of_one(observation), self._outing
         if guess_motion and not view.odometry:
-            require(self._spotter, f"guess_motion {NEEDS_LOCATOR}")
-            view = replace(view, odometry=pilot.guess_motion(view))
+            self.require_spotter("guess_motion")
+            view = replace(view, odometry=outing.guess_motion(view))
         require(
-            pilot.has_goal or not pilot.view or previous_action is not None or view.odometry,
+            outing.has_goal or not outing.view or previous_action is not None or view.odometry,
             "on a tour the agent does not drive: give previous_action, odometry or guess_motion=True",
         )
-        self._last_action = pilot.step(view, Action(int(done)), bool(blocked))
+        self._last_action = outing.step(view, Action(int(done)), bool(blocked))
         return self._last_action
 
     @property
@@ -120,7 +118,7 @@ class Agent:
     def memory(self) -> Memory:
         """As it stands. Later steps do not change this copy."""
         graph = self._outing.graph.map(lambda tensor: tensor.to("cpu", copy=True))
-        return Memory(graph, self._outing.mapper.album, self._encoders_hash)
+        return Memory(graph, self._outing.pilot.mapper.album, self._encoders_hash)
 
     @property
     def pose(self) -> tuple[float, float, float] | None:
@@ -131,14 +129,19 @@ class Agent:
 
     @property
     def is_following_map(self) -> bool:
-        """Whether it knows a route through its memory to the goal."""
-        return self._outing.waypoint is not None
+        """Whether the last answer came from a route through its memory, and not from the policy."""
+        return self._outing.pilot.is_guided
 
     @property
     def detections(self) -> Detections | None:
         """Those of the last step, as a batch of one."""
         view = self._outing.view
         return view.detections.map(torch.Tensor.cpu) if view else None
+
+    def require_spotter(self, purpose: str) -> Spotter:
+        if not self._spotter:
+            raise TsgmError(f"{purpose} needs a compact image-goal agent, or one with the shipped encoders")
+        return self._spotter
 
     @cached_property
     def _encoders_hash(self) -> str:
@@ -179,14 +182,14 @@ class Agent:
             memory.encoders_hash == self._encoders_hash and sizes == (config.place_size, config.object_size) and fits,
             f"{name} was made by other encoders than this agent's: use the agent that made it, or record a new tour",
         )
-        require(self._spotter, f"finding itself in a memory {NEEDS_LOCATOR}")
+        self.require_spotter("finding itself in a memory")
         return memory if memory.num_places else None
 
     @property
-    def _outing(self) -> Pilot:
-        if self._pilot is None:
+    def _outing(self) -> Outing:
+        if self._present is None:
             raise TsgmError("the agent has no goal yet: call reset(ImageGoal(rgb, depth)) or reset(ObjectGoal(name))")
-        return self._pilot
+        return self._present
 
     def _batch_of_one(self, observation: Observation) -> Observation:
         return batch_of_one(observation, self.navigator.encoders.config.rig, self.navigator.uses_sensors)

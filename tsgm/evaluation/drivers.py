@@ -112,8 +112,9 @@ class NavigatorDriver(Driver):
             self._regroup(walks)
         views = stack([self._view(walk) for walk in walks])
         truth = self._tensor(np.stack([_true_categories(walk) for walk in walks])) if self.true_detections else None
-        self.inputs, output, self.state = self.navigator.step(self.state, views, self._tensor(previous), truth)
-        self.actions = output.action.tolist()
+        taken, blocked = self._tensor(previous), list(map(self._is_blocked, walks, previous))
+        self.inputs, self.output, self.state = self.navigator.step(self.state, views, taken, truth, blocked)
+        self.actions = self.output.action.tolist()
         return self.actions
 
     def sketch(self, row: int) -> GraphSketch:
@@ -129,6 +130,10 @@ class NavigatorDriver(Driver):
             boxes=detections.boxes[row, seen].numpy(),
             box_categories=detections.categories[row, seen].numpy(),
         )
+
+    def _is_blocked(self, walk: Walk, previous: int) -> bool:
+        """The benchmarks give no collision flag."""
+        return False
 
     def _tensor(self, values: list[int] | np.ndarray) -> torch.Tensor:
         return torch.tensor(values, device=next(self.navigator.parameters()).device)

@@ -17,6 +17,7 @@ from tsgm.core.devices import find_device
 from tsgm.core.errors import require, require_positive
 from tsgm.core.files import write_text
 from tsgm.core.progress import console, progress_bar
+from tsgm.core.rig import Body
 from tsgm.evaluation import groups
 from tsgm.evaluation.drivers import Contestant, ContestantDriver, Driver, NavigatorDriver, RuleDriver, random_action
 from tsgm.evaluation.scenes import OpenScenes
@@ -25,7 +26,7 @@ from tsgm.policy.shipped import SHIPPED, agent_file
 from tsgm.reports.atlas import AtlasSketch
 from tsgm.reports.page import write_report
 from tsgm.reports.summary import Summary, conditions_markdown, paired_ratio, summarise
-from tsgm.tasks.benchmark import Benchmark
+from tsgm.tasks.benchmark import Benchmark, Robot
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.expert import expert_action
 from tsgm.tasks.walk import Walk
@@ -150,19 +151,23 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
     if isinstance(agent, str):
         return agent, RuleDriver(BUILT_IN[agent]), agent
     from tsgm.agent import Agent
+    from tsgm.evaluation.robots import RobotDriver
     from tsgm.policy.rsvg import RsvgPolicy
 
     if type(agent) is not Agent:
         require(not benchmark.true_detections, "true_detections is only for tsgm's own agents: leave it out")
+        require(benchmark.robot == Robot(), "robot.* is only for tsgm's own agents: leave it out")
         return type(agent).__name__, ContestantDriver(agent, benchmark.depth), None
     navigator = agent.navigator
     task = navigator.config.task
     require(task == benchmark.task, f"the agent is for {task} and the episodes for {benchmark.task}: change one")
     require(task == "objectgoal" or not benchmark.true_detections, "true_detections is only for object goals")
-    navigator.fit_robot(benchmark.rig, benchmark.motion.gait)
+    navigator.fit_robot(benchmark.rig, benchmark.motion.gait, benchmark.body.radius)
     identity = f"{weights_hash(navigator)} {navigator.config} {navigator.encoders.config}"
     name = ("rsvg" if navigator.config.network == "rsvg" else "tsgm") + " (privileged)" * benchmark.true_detections
     driver = NavigatorDriver(navigator, benchmark.depth, benchmark.true_detections)
+    if benchmark.robot != Robot() or benchmark.body.radius > Body.radius:
+        driver = RobotDriver(agent, benchmark)
     if isinstance(policy := navigator.policy, RsvgPolicy):
         policy.config = benchmark.rsvg
         driver.atlas = AtlasSketch(navigator.config.kinds, *(one.cpu().numpy() for one in policy.atlas.buffers()))

@@ -69,9 +69,15 @@ class Album:
         ]
         return replace(self, links=Links.joined([self.links, links.select(new)])) if new else self
 
-    def metres_from(self, keyframes: int | Tensor) -> Tensor:
-        """(K,) along the links from one keyframe, or (S, K) from several."""
-        return torch.from_numpy(csgraph.dijkstra(self.matrix, directed=False, indices=np.asarray(keyframes))).float()
+    def metres_from(self, keyframes: int | Tensor, lengths: Tensor | None = None) -> Tensor:
+        """(K,) from one keyframe, or (S, K) from several, along links of these `lengths`, or else of their spans."""
+        matrix = self.spans if lengths is None else self._matrix(lengths)
+        return torch.from_numpy(csgraph.dijkstra(matrix, directed=False, indices=np.asarray(keyframes))).float()
+
+    @cached_property
+    def spans(self) -> csr_array:
+        """(K, K) metres between the ends of each link, in one direction."""
+        return self._matrix(self.links.poses.position.abs())
 
     @cached_property
     def layout(self) -> Pose:
@@ -97,7 +103,6 @@ class Album:
         matrix = vstack([rows, csr_array(np.eye(1, len(self)))])
         return spsolve((matrix.conj().T @ matrix).tocsc(), matrix.conj().T @ np.append(differences, origin))
 
-    @cached_property
-    def matrix(self) -> csr_array:
-        """(K, K) the links' lengths, each in one direction."""
-        return csr_array((self.links.lengths.double().numpy(), tuple(self.links.ends.numpy().T)), (len(self),) * 2)
+    def _matrix(self, lengths: Tensor) -> csr_array:
+        # SciPy may take a length of 0 for no link.
+        return csr_array((lengths.double().numpy() + 1e-3, tuple(self.links.ends.int().numpy().T)), (len(self),) * 2)

@@ -32,8 +32,8 @@ class Readings:
     laser: Tensor | None = None
     """(B, columns) complex points, 0 where there is none."""
     odometry: Pose | None = None
-    blocked: bool = False
-    """The action was refused or cut short."""
+    blocked: Tensor | None = None
+    """(B,) bool: the action was refused or cut short."""
 
 
 NO_READINGS = Readings()
@@ -71,16 +71,17 @@ class Reckoning(Batch):
     def after(self, action: Tensor, view: Outline, panorama: Panorama, readings: Readings = NO_READINGS) -> "Reckoning":
         """The belief once `action` (B,) has led to `view`."""
         walked, turns, odometry = action == Action.FORWARD, turning(action), readings.odometry
+        was_refused = torch.zeros_like(walked) if readings.blocked is None else readings.blocked
         if odometry:
             guess, is_still = odometry, length(odometry.position) + length(odometry.heading - 1) < STILL
             motion = _fit_walls(odometry, view, self.view, panorama)  # Wheels are surer than colours.
         else:
-            share = 0.25 if readings.blocked else 1
+            share = torch.where(was_refused, 0.25, 1)
             guess = Pose(share * self.stride * walked + 0j, torch.exp(1j * share * self.turn * turns))
             motion, is_still = self._fit_view(guess, view, panorama), ~walked & (turns == 0)
         if readings.laser is not None:
             motion = _either(view.estimated, self._fit_laser(motion, readings.laser, view, panorama), motion)
-        motion, was_refused = _either(is_still, guess, motion), torch.full_like(walked, readings.blocked)
+        motion = _either(is_still, guess, motion)
 
         obstacles, rays = view.scan.obstacles.clone(), (panorama.directions, panorama.left_edge)
         moves = motion.position, motion.heading, walked & (was_refused | (motion.position.real < self.stride / 5))

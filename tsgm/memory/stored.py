@@ -105,7 +105,7 @@ class Memory:
         }.items():
             check(((tensors[name] >= 0) & (tensors[name] < limit)).all(), f"{name} is out of range")
         check(bool(count) == bool(len(album)), "it has only one of places and keyframes")
-        check(not count or connected_components(album.matrix, directed=False)[0] == 1, "its links leave a gap")
+        check(not count or connected_components(album.spans, directed=False)[0] == 1, "its links leave a gap")
         return cls(graph, album, header["encoders_hash"])
 
 

@@ -30,11 +30,11 @@ class Caution:
         self.blocked: deque[tuple[Action, complex, complex]] = deque(maxlen=KEPT)
         """Each move, and the position and heading at which it ended."""
 
-    def note_block(self, action: Action, pose: Pose) -> None:
-        self.blocked.append((action, complex(pose.position), complex(pose.heading)))
-
     def choose(self, wanted: Action, preference: Tensor | None, previous: Tensor, reckoning: Reckoning) -> Action:
         """The best move that has room and has not just failed. `preference` (1, SECTORS) is what led to `wanted`."""
+        pose, was_short = reckoning.pose, reckoning.motion.position.real < reckoning.stride / 5
+        if reckoning.was_refused or (previous == Action.FORWARD and was_short):
+            self.blocked.append((Action(int(previous)), complex(pose.position), complex(pose.heading)))
         if wanted not in (Action.FORWARD, *TURNS):
             return wanted
         sectors = self.panorama.sector_directions

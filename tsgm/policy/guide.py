@@ -1,26 +1,28 @@
 """Lead the agent along an album's links to where the goal was found in it. The floor map cuts the corners."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from tsgm.core.batch import Batch
 from tsgm.memory.album import Album
-from tsgm.memory.floor import Floor
+from tsgm.memory.floor import CELL, CELLS, Floor
 from tsgm.perception.alignment import Pose
-from tsgm.perception.panorama import length
+from tsgm.perception.panorama import FAR, Panorama, length
 from tsgm.policy.mapper import Mapper
-from tsgm.policy.planner import Ways, ways_to
+from tsgm.policy.planner import cross_floor, ways_to
 
-AHEAD = 4.5
+AHEAD = 5.0
 """Metres along the links within which a keyframe may be made for. Another storey's are further."""
 BESIDE = 0.5
 """Metres within which a keyframe is passed already, and a destination has been reached."""
 ONWARD_EFFORT = 1.4
 """What a metre along the links counts for. As it is more than one across the floor, far keyframes are made for."""
-PATIENCE = 60
+UNSEEN = 10.0
+"""Metres added for a point on floor that has not been in sight, since the way there is then a guess."""
+PATIENCE = 80
 """Steps without coming nearer, after which the links ahead are taken to be shut."""
 SHUT = 1000.0
 """Metres added to such a link."""
@@ -34,82 +36,112 @@ class Destinations(Batch):
     points: Tensor
     """Complex, in that keyframe's frame."""
     lengths: Tensor
-    """Metres to walk from there, and more for a destination that is in doubt."""
+    """Metres to walk from there."""
+    doubts: Tensor
+    """Metres by which a sure destination may be further, and still be preferred."""
     logits: Tensor
 
+    def spots(self, album: Album) -> Tensor:
+        """(D,) in the album's layout."""
+        return album.layout.select(self.keyframes).apply(self.points[:, None])[:, 0]
 
-@dataclass
+
+@dataclass(frozen=True)
 class Waypoint:
-    point: Tensor
-    """(1,) complex, in the agent's frame."""
-    way: Ways
-    """(1, 1)."""
+    sector: int
+    """Along which the way to it sets out."""
     goal: complex
     """The destination at the route's end, in the agent's frame."""
     logit: float
     """That this is the goal."""
     remaining: float
-    """Metres, weighted by effort."""
+    """Metres to there, weighted by effort."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The keyframes and destinations near one anchor."""
+
+    album: Album
+    anchor: int
+    points: Tensor
+    """(P,) in the album's layout."""
+    onward: Tensor
+    """(P,) metres from each to a destination, with its doubt."""
+    ends: Tensor
+    """(P,) that destination."""
+    goals: Tensor
+    """(D,) every destination, in the layout."""
+    next_links: set[int]
 
 
 class Guide:
     def __init__(self, destinations: Destinations) -> None:
         self.destinations = destinations
-        self._shut: set[tuple[int, int]] = set()
+        self._shut: set[int] = set()
         self._nearest, self._stalled = math.inf, 0
-        self._planned: tuple[Album, int] | None = None
+        self._plan: _Plan | None = None
 
-    def waypoint(self, mapper: Mapper, pose: Pose, floor: Floor, field: Ways) -> Waypoint | None:
-        """What to make for from `pose` on `floor`. None if the agent is lost, or no route is left."""
+    def waypoint(self, mapper: Mapper, pose: Pose, floor: Floor, panorama: Panorama) -> Waypoint | None:
+        """What to make for from `pose` on `floor`. None if the agent has not found itself, or no route is left."""
         if mapper.anchor is None or not len(self.destinations.keyframes):
             return None
-        if self._planned != (mapper.album, mapper.anchor):
-            self._plan(mapper.album, mapper.anchor)
+        plan = self._plan
+        if not plan or (plan.album, plan.anchor) != (mapper.album, mapper.anchor):
+            plan = self._plan = self._planned(mapper.album, mapper.anchor)
         here = mapper.pose_in_layout.inverse()
-        points, goals = here.apply(self._points)[0], here.apply(self._goals)[0]
-        ways = ways_to(pose.apply(points[None].to(floor.corner.device)), floor, field)
-        is_passed = (length(points) < BESIDE) & (points != goals[self._ends])
-        totals = ways.lengths[0].cpu() + ONWARD_EFFORT * self._onward + SHUT * is_passed
-        remaining, best = float(totals.min()), int(totals.argmin())
-        if remaining >= SHUT:
+        points, goals = here.apply(plan.points)[0], here.apply(plan.goals)[0]
+        on_floor = pose.apply(points[None].to(floor.corner.device))
+        ways = ways_to(on_floor, floor, cross_floor(panorama, floor, pose)).map(lambda tensor: tensor[0].cpu())
+        is_goal = plan.points == plan.goals[plan.ends]
+        totals = ways.lengths + ONWARD_EFFORT * plan.onward + SHUT * ((length(points) < BESIDE) & ~is_goal)
+        best = int((totals + UNSEEN * _is_unseen(on_floor[0], floor)).argmin())
+        end, total = int(plan.ends[best]), float(totals[best])
+        if total >= SHUT:
             return None
-        goal = goals[self._ends[best]]
-        if points[best] == goal and abs(goal) < BESIDE:
-            self._strike(length(goals - goal) < 2 * BESIDE)
+        if is_goal[best] and abs(goals[end]) < BESIDE:
+            self._start_over(length(goals - goals[end]) > 2 * BESIDE)
             return None
-        self._watch_progress(remaining)
-        logit = float(self.destinations.logits[self._ends[best]])
-        return Waypoint(
-            points[best, None], ways.map(lambda tensor: tensor[:, best, None]), complex(goal), logit, remaining
+        logit, doubt = float(self.destinations.logits[end]), float(self.destinations.doubts[end])
+        self._watch_progress(total, plan, end)
+        return Waypoint(int(ways.sectors[best]), complex(goals[end]), logit, total - ONWARD_EFFORT * doubt)
+
+    def _planned(self, album: Album, anchor: int) -> _Plan:
+        wanted, links = self.destinations, album.links
+        lengths = links.lengths + SHUT * torch.tensor([link in self._shut for link in range(len(links.ends))])
+        walks = album.metres_from(wanted.keyframes, lengths) + (wanted.lengths + wanted.doubts)[:, None]
+        (to_go, ends), spans, goals = walks.min(0), album.metres_from(anchor), wanted.spots(album)
+        is_near = (spans < AHEAD) & (to_go < SHUT)
+        is_near[anchor] = True
+        near_goals = is_near[wanted.keyframes].nonzero()[:, 0]
+        is_past = to_go[links.ends] < to_go[anchor] - 0.1
+        is_next = (is_past[:, 0] != is_past[:, 1]) & (spans[links.ends].amin(1) < AHEAD / 3)
+        return _Plan(
+            album,
+            anchor,
+            torch.cat([album.layout.position[is_near], goals[near_goals]]),
+            torch.cat([to_go[is_near], wanted.doubts[near_goals]]),
+            torch.cat([ends[is_near], near_goals]),
+            goals,
+            set(is_next.nonzero()[:, 0].tolist()),
         )
 
-    def _plan(self, album: Album, anchor: int) -> None:
-        """For each keyframe and destination near the anchor: where it is, and how far from which destination."""
-        self._planned, wanted, layout = (album, anchor), self.destinations, album.layout
-        if self._shut:
-            is_shut = torch.tensor([tuple(ends) in self._shut for ends in album.links.ends.tolist()])
-            album = replace(album, links=replace(album.links, lengths=album.links.lengths + SHUT * is_shut))
-        to_go, ends = (album.metres_from(wanted.keyframes) + wanted.lengths[:, None]).min(0)
-        is_near = album.metres_from(anchor) < AHEAD
-        self._goals = layout.select(wanted.keyframes).apply(wanted.points[:, None])[:, 0]
-        near_goals = is_near[wanted.keyframes].nonzero()[:, 0]
-        doubts = (wanted.lengths - length(wanted.points) - 2).clamp(min=0)
-        self._points = torch.cat([layout.position[is_near], self._goals[near_goals]])
-        self._onward = torch.cat([to_go[is_near], doubts[near_goals]])
-        self._ends = torch.cat([ends[is_near], near_goals])
-        is_past = to_go[album.links.ends] < to_go[anchor] - 0.1
-        is_next = (is_past[:, 0] != is_past[:, 1]) & (album.metres_from(anchor)[album.links.ends].amin(1) < AHEAD / 3)
-        self._next_links = set(map(tuple, album.links.ends[is_next].tolist()))
-
-    def _watch_progress(self, remaining: float) -> None:
-        if remaining < self._nearest - 0.25:
-            self._nearest, self._stalled = remaining, 0
+    def _watch_progress(self, total: float, plan: _Plan, end: int) -> None:
+        """When stalled, shut the links ahead. If there are none left to shut, give that destination up."""
+        if total < self._nearest - 0.25:
+            self._nearest, self._stalled = total, 0
         self._stalled += 1
         if self._stalled > PATIENCE:
-            is_at_end = not self._next_links - self._shut
-            self._shut |= self._next_links
-            self._strike(torch.full_like(self.destinations.keyframes, is_at_end, dtype=torch.bool))
+            has_hope = bool(plan.next_links - self._shut)
+            self._shut |= plan.next_links
+            self._start_over((length(plan.goals - plan.goals[end]) > 2 * BESIDE) | has_hope)
 
-    def _strike(self, is_struck: Tensor) -> None:
-        self.destinations = self.destinations.select(~is_struck)
-        self._nearest, self._stalled, self._planned = math.inf, 0, None
+    def _start_over(self, is_kept: Tensor) -> None:
+        self.destinations = self.destinations.select(is_kept)
+        self._nearest, self._stalled, self._plan = math.inf, 0, None
+
+
+def _is_unseen(points: Tensor, floor: Floor) -> Tensor:
+    """(P,) on the CPU. A point past the floor's rim goes by the cell at the rim."""
+    x, y = (torch.view_as_real(points - floor.corner) / CELL).round().long().clamp(0, CELLS - 1).T
+    return (floor.seen_from[0, x, y] >= FAR).cpu()

@@ -51,6 +51,7 @@ class Mapper:
 
     def update(self, view: Percept, motion: Pose) -> bool:
         """Follow one step. Returns whether it found itself afresh, which drops all that it had added to the album."""
+        motion = motion.map(Tensor.cpu)
         self.offset = self.offset.then(motion)
         if self._since_look:
             self._since_look = self._since_look.then(motion)
@@ -130,7 +131,8 @@ class Mapper:
             self._link(self.anchor, nearby.keyframes, nearby.poses, nearby.lengths)
 
     def _add_keyframe(self, view: Percept, pose: Pose) -> None:
-        picture = Picture(view.rgb[0].cpu(), (view.depth[0] * ~view.estimated).clamp(max=1e4).half().cpu())
+        depth = (view.depth[0] * ~view.estimated).clamp(max=torch.finfo(torch.half).max).half()
+        picture = Picture(view.rgb[0].to("cpu", copy=True), depth.cpu())
         self.anchor, self.offset, self._detour = len(self.album), Pose.still(1), 0.0
         self.album = self.album.with_keyframe(picture, Keyframes(view.place.cpu(), pose))
 

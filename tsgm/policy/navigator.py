@@ -133,13 +133,19 @@ class Navigator(nn.Module):
         return NavigatorState(Batch(), torch.empty(1, 0), graph, reckoning, Batch())
 
     def step(
-        self, state: NavigatorState, observation: Observation, previous_action: Tensor, truth: Tensor | None = None
+        self,
+        state: NavigatorState,
+        observation: Observation,
+        previous_action: Tensor,
+        truth: Tensor | None = None,
+        blocked: Sequence[bool] = (),
     ) -> tuple[PolicyInput, PolicyOutput, NavigatorState]:
         """`previous_action` (B,) is what was really done since the last step. The graph grows in place.
 
         `truth` is each pixel's category, for the privileged ablation alone.
+        `blocked` says of each row that its robot could not carry `previous_action` out.
         """
-        inputs, state = self.observe(state, observation, previous_action, truth)
+        inputs, state = self.observe(state, observation, previous_action, truth, blocked)
         return inputs, *self.decide(state, inputs)
 
     def observe(
@@ -148,18 +154,19 @@ class Navigator(nn.Module):
         observation: Observation,
         previous_action: Tensor,
         truth: Tensor | None = None,
-        blocked: bool = False,
+        blocked: Sequence[bool] = (),
     ) -> tuple[PolicyInput, NavigatorState]:
-        """The first half of a step. `blocked` says that a robot could not carry out `previous_action`."""
+        """The first half of a step."""
         device, points, odometry = previous_action.device, None, None
         if observation.laser:
             points = laser_points(observation.laser, self.encoders.panorama)
         if observation.odometry:
             ahead, left, turn = (torch.asarray(one, dtype=torch.float32, device=device) for one in observation.odometry)
             odometry = Pose(torch.complex(ahead, left), torch.exp(1j * turn))
+        refused = torch.tensor(blocked, device=device) if any(blocked) else None
         view = self.perceive(observation, points)
         view = view if truth is None else self.encoders.told_the_truth(view, truth)
-        inputs, state = self.remember(state, view, previous_action, Readings(points, odometry, blocked))
+        inputs, state = self.remember(state, view, previous_action, Readings(points, odometry, refused))
         if self.uses_sensors:
             inputs.sensors = Sensors.of(observation, device)
         return inputs, state

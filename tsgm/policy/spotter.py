@@ -1,8 +1,9 @@
 """Which keyframes of an album a panorama overlaps, and where they stand. The locator of goal photos judges that."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
+import torch
 from torch import Tensor
 
 from tsgm.core.batch import Batch, take
@@ -16,10 +17,8 @@ from tsgm.policy.navigator import Navigator
 
 SURE = 3.0
 """The logit above which a match counts."""
-DETOUR = 1.5
-"""Metres added for getting round whatever stands in a straight line."""
-CACHED = 128
-"""Keyframes whose features are kept."""
+DETOUR = 6.0
+"""Metres added for getting round whatever stands in a straight line. The floor map finds any shorter way."""
 
 
 @dataclass
@@ -42,16 +41,17 @@ class Spotter:
     def __init__(self, navigator: Navigator, policy: MatcherPolicy) -> None:
         """`policy` was trained with the same encoders as `navigator`. Only its matcher and its locator are used."""
         self.navigator, self.policy = navigator, policy
-        self.perceive = lru_cache(CACHED)(self._perceive)
+        self._perceived: WeakKeyDictionary[Picture, Percept] = WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple:
+        return Spotter, (self.navigator, self.policy)
 
     def match(self, view: Percept, album: Album, keyframes: Tensor, expected: Pose | None = None) -> Matches:
         """Those of `keyframes` (S,) that one `view` surely overlaps. Their `expected` poses are tried too."""
-        others = Percept.joined([self.perceive(album.pictures[index]) for index in keyframes.tolist()])
+        others = self.views(album, keyframes)
         poses, logits = self.locate(view, others, expected)
-        spans = length(poses.position)
-        is_open = self._room_toward(view, poses.position) > spans
-        is_open |= self._room_toward(others, poses.inverse().position) > spans
-        matches = Matches(keyframes, poses, logits, spans + 0.01 + DETOUR * ~is_open)
+        room = torch.maximum(self.room_toward(view, poses.position), self.room_toward(others, poses.inverse().position))
+        matches = Matches(keyframes, poses, logits, self.metres_to(poses.position, room))
         return matches.select(logits.argsort(descending=True)[: int((logits > SURE).sum())])
 
     def locate(self, view: Percept, others: Percept, expected: Pose | None = None) -> tuple[Pose, Tensor]:
@@ -63,11 +63,21 @@ class Spotter:
         logit, best = logits.max(1)
         return poses.map(lambda tensor: take(tensor, best).cpu()), logit.cpu()
 
-    def _perceive(self, picture: Picture) -> Percept:
-        return self.navigator.perceive(Observation(picture.rgb[None], picture.depth[None]))
+    def views(self, album: Album, keyframes: Tensor) -> Percept:
+        """Each is perceived when first asked for, and kept for as long as its picture is."""
+        pictures = [album.pictures[index] for index in keyframes.tolist()]
+        for picture in pictures:
+            if picture not in self._perceived:
+                self._perceived[picture] = self.navigator.perceive(Observation(picture.rgb[None], picture.depth[None]))
+        first, *rest = (self._perceived[picture] for picture in pictures)
+        return first.map(lambda *tensors: torch.cat(tensors), *rest)
 
-    def _room_toward(self, views: Percept, points: Tensor) -> Tensor:
+    def room_toward(self, views: Percept, points: Tensor) -> Tensor:
         """(S,) metres that the body could walk toward each point, from one view or from one for each."""
         panorama = self.navigator.encoders.panorama
         sectors = (points[:, None] * panorama.sector_directions.cpu().conj()).real.argmax(1)
         return take(panorama.clearance(views.scan.obstacles).cpu().expand(len(points), -1), sectors)
+
+    @staticmethod
+    def metres_to(points: Tensor, room: Tensor) -> Tensor:
+        return length(points) + DETOUR * (room < length(points))

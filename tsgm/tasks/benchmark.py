@@ -68,6 +68,22 @@ class EpisodeSet:
 
 
 @dataclass(frozen=True)
+class Robot:
+    """What a real robot may have, and the benchmarks do not give. These are for tsgm's own agents."""
+
+    tour: float = 0.0
+    """The share of each home, from 0 to 1, that it was driven round beforehand and has a map of."""
+    laser: float = 0.0
+    """The field of view of its laser scanner in degrees, or 0 for none."""
+    bumper: bool = False
+    """Whether it is told of each step that was cut short."""
+
+    def __post_init__(self) -> None:
+        require(0 <= self.tour <= 1, f"tour must be a share from 0 to 1, not {self.tour}")
+        require(0 <= self.laser <= 360, f"laser must be from 0 to 360 degrees, not {self.laser}")
+
+
+@dataclass(frozen=True)
 class Benchmark(Protocol):
     """What a file in habitat_configs/ holds."""
 
@@ -77,6 +93,7 @@ class Benchmark(Protocol):
     """Privileged, for an ablation: our object-goal agents are told each pixel's true category."""
     rsvg: RsvgConfig = field(default_factory=RsvgConfig)
     """The ablations of that agent."""
+    robot: Robot = field(default_factory=Robot)
     device: DeviceName = "auto"
     """Where an agent that is loaded from a file runs."""
     simulator: SimulatorConfig = field(default_factory=SimulatorConfig)

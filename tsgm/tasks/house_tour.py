@@ -30,7 +30,7 @@ def tour_of(sim: Simulator, protocol: Protocol, share: float = 1.0) -> Iterator[
     spots = navmesh.sample(rng, count, int(navmesh.island_areas.argmax()))
     routes, is_passed = navmesh.routes_to(spots), np.zeros(count, bool)
     rules = replace(protocol, success_distance=PASSED, max_steps=LEG_STEPS, goal_heading="start")
-    rules = replace(rules, stall_limit=None, height_limit=None)
+    rules = replace(rules, task="imagegoal", stall_limit=None, height_limit=None)
 
     def leg(position: np.ndarray, yaw: float, spot: int) -> Walk:
         return Walk(sim, Episode("tour", sim.path.name, tuple(position), yaw, tuple(spots[spot])), rules, rng)
