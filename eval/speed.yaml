@@ -44,6 +44,11 @@ cases:
       without_depth: {what: "`Agent.act(rgb)` over its first 120 steps"}
       growth: {what: "A step with 1,000 places against one with 20", unit: times, at_most: 3}
       load: {what: "`Agent.load` and `reset`, after the imports", unit: CPU s}
+  agent.objectgoal:
+    call: agent.objectgoal
+    needs: [mansion]
+    rows:
+      act: {what: "`Agent.act` for `ObjectGoal(\"chair\")`, with the segmenter, over the same tour"}
   agent.paper:
     call: agent.paper
     needs: [mansion, paper_encoders]
@@ -98,6 +103,15 @@ cases:
       world: {what: "Of that, the environments: rendering, faults, teachers, moving and new episodes"}
       senses: {what: "Of that, the encoders, reckoning and graph"}
       update: {what: "The rest, which is the imitation update: forward, losses, backward and optimiser", at_most: 0.12}
+  train.objectgoal:
+    call: training.imitation
+    needs: [houses]
+    given: {task: objectgoal}
+    rows:
+      whole: {what: "The whole DAgger loop for object goals, per new frame", at_most: 0.3}
+      world: {what: "Of that, the environments"}
+      senses: {what: "Of that, the encoders with the segmenter, reckoning and graph"}
+      update: {what: The rest, at_most: 0.12}
   train.ppo:
     call: training.ppo
     needs: [houses]
@@ -162,6 +176,11 @@ cases:
     needs: [houses]
     rows:
       once: {what: "`tsgm episodes generate`, 900 in 4 houses", unit: s}
+  command.generate_objects:
+    command: episodes generate --task objectgoal --scenes {houses} --count 600 --out {out}.json.gz
+    needs: [houses]
+    rows:
+      once: {what: "The same for object goals, 600 with their view points", unit: s}
   command.inspect:
     command: episodes inspect {episodes}
     needs: [episodes]
@@ -176,6 +195,10 @@ cases:
     command: pretrain --frames 64 --out {out} imagenet=false houses=4 validation_houses=1 validation_pairs=16
     rows:
       once: {what: "`tsgm pretrain`, 64 frames and calibration", unit: s}
+  command.segmenter:
+    command: segmenter --frames 240 --out {out} houses=4 validation_houses=1 validation_views=16
+    rows:
+      once: {what: "`tsgm segmenter`, 240 frames and scoring", unit: s}
   command.train:
     command: train imagegoal --frames 256 --workers 1 --out {out} scenes={houses}
     needs: [houses]

@@ -25,8 +25,10 @@ from tsgm.core import cuda, kernels
 from tsgm.core.rig import Body, Rig
 from tsgm.houses import split_houses
 from tsgm.policy.navigator import Navigator
+from tsgm.policy.shipped import SHIPPED
 from tsgm.sim.pool import ScenePool, SimulatorConfig
 from tsgm.tasks.env import EnvConfig, TrainingEnv
+from tsgm.tasks.object_env import ObjectEnv
 from tsgm.tasks.protocol import Protocol
 from tsgm.training.losses import head_losses, teach
 
@@ -83,7 +85,9 @@ def assemble(ptx):
 def walk(rig, navigator=None):
     """Two rows, which turn, step, and begin again. The second is given no depth."""
     scenes = ScenePool(split_houses("train", 1), SimulatorConfig(), Body(), rig)
-    env = TrainingEnv(scenes, Protocol(rig=rig), 2, np.random.default_rng(0), EnvConfig(), torch.device("cpu"))
+    categories = navigator.config.categories[:6] if navigator else ()
+    kind, protocol = (ObjectEnv, Protocol("objectgoal")) if categories else (TrainingEnv, Protocol(rig=rig))
+    env = kind(scenes, protocol, 2, np.random.default_rng(0), EnvConfig(categories=categories), torch.device("cpu"))
     previous = torch.tensor([Action.STOP] * 2)
     state = navigator and navigator.start(env.goals(torch.arange(2)))
     for actions in torch.tensor([[Action.FORWARD, Action.LEFT], [Action.RIGHT, Action.FORWARD], [Action.STOP] * 2]):
@@ -99,7 +103,8 @@ if __name__ == "__main__":
     kernels.launch_on_cpu = simulate if numba.config.ENABLE_CUDASIM else compile_for_hopper
     with patch("tsgm.sim.stage.RAY_DEVICES", ("cpu",)):
         walk(Rig(yaws=(0, 180), hfov=90, width=5, height=6))
-    shipped = Navigator.load()
-    shipped.encoders.on_onnx = False
-    with torch.no_grad():
-        walk(Rig(), shipped)
+    for task in ("imagegoal", "objectgoal"):
+        shipped = Navigator.load(SHIPPED[task])
+        shipped.encoders.on_onnx = False
+        with torch.no_grad():
+            walk(Rig(), shipped)

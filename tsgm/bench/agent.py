@@ -17,7 +17,7 @@ from tsgm.bench.cases import Figure, Figures
 from tsgm.bench.timing import seconds_of
 from tsgm.bench.world import poses_in
 from tsgm.core.actions import Action
-from tsgm.core.observations import ImageGoal, Observation, stack
+from tsgm.core.observations import Goal, ImageGoal, ObjectGoal, Observation, stack
 from tsgm.perception import exported
 from tsgm.perception.encoders import Encoders
 from tsgm.policy.navigator import Navigator
@@ -42,6 +42,11 @@ def compact(mansion: Path) -> Figures:
     figures["without_depth"] = Figure(fmean(_replay(agent, ImageGoal(goal.rgb), colour)))
     exported._session.cache_clear()
     return figures | {"load": Figure(seconds_of(lambda: Agent.load(device="cpu").reset(goal)))}
+
+
+def objectgoal(mansion: Path) -> Figures:
+    agent, moments = Agent.load(task="objectgoal", device="cpu"), tour(mansion, STEPS)[1]
+    return {"act": Figure(fmean(_replay(agent, ObjectGoal("chair"), moments)))}
 
 
 def paper(mansion: Path, paper_encoders: Path) -> Figures:
@@ -76,7 +81,7 @@ def _act(agent: Agent, mansion: Path) -> tuple[Figures, ImageGoal, list[Moment]]
     return {"act": Figure(fmean(seconds), size), "growth": growth}, goal, moments
 
 
-def _replay(agent: Agent, goal: ImageGoal, moments: list[Moment]) -> Iterator[float]:
+def _replay(agent: Agent, goal: Goal, moments: list[Moment]) -> Iterator[float]:
     """The CPU seconds of each step, once a few have been taken to compile and load what they need."""
     agent.reset(goal)
     for moment in moments[:3]:

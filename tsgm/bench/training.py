@@ -12,6 +12,7 @@ import torch
 from tsgm.bench.cases import Figure, Figures
 from tsgm.bench.timing import Stopwatch, seconds_of
 from tsgm.core.actions import Action
+from tsgm.core.observations import Task
 from tsgm.training.config import TrainConfig, load_train_config
 from tsgm.training.train import lone_stage, train
 
@@ -19,8 +20,8 @@ HALFWAY = 0.5
 WARM_UP, UPDATES = 10, 10
 
 
-def config_for(houses: Path, *settings: str) -> TrainConfig:
-    return load_train_config(None, [f"scenes={json.dumps(str(houses))}", "validation.episodes=0", *settings])
+def config_for(houses: Path, *settings: str, task: Task = "imagegoal") -> TrainConfig:
+    return load_train_config(None, [f"scenes={json.dumps(str(houses))}", "validation.episodes=0", *settings], task)
 
 
 def _learn(stage: Any, updates: int) -> int:
@@ -28,8 +29,8 @@ def _learn(stage: Any, updates: int) -> int:
     return sum(stage.update(HALFWAY)[0] for _ in range(updates))
 
 
-def imitation(houses: Path) -> Figures:
-    stage: Any = lone_stage(config_for(houses, "start=shipped"), "imitation")
+def imitation(houses: Path, task: Task = "imagegoal") -> Figures:
+    stage: Any = lone_stage(config_for(houses, "start=shipped", task=task), "imitation")
     _learn(stage, WARM_UP)
     env, navigator = stage.fleet.env, stage.setup.navigator
     world = Stopwatch((env, "observe"), (env, "step"), (env, "goals"))

@@ -24,7 +24,7 @@ from tsgm.cli import (
 from tsgm.core.errors import TsgmError
 
 app = typer.Typer(
-    help="Navigate to a goal photo with topological semantic graph memory.",
+    help="Navigate to a goal photo or a named object with topological semantic graph memory.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

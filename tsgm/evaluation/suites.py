@@ -34,6 +34,7 @@ class Suite:
 
     def load(self, overrides: Sequence[str], condition: str | None = None) -> Benchmark:
         changes = self.conditions[condition] if condition else []
+        require(not any(one.startswith("task=") for one in overrides), "a suite has its own task: choose another suite")
         return load_config(Benchmark(), self.benchmark, [*overrides, *changes])
 
     @classmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from tsgm.core.categories import GOALS
 from tsgm.core.errors import require
-from tsgm.core.progress import console
+from tsgm.core.progress import console, progress_bar
 from tsgm.core.rig import Body
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.sim.simulator import Simulator
@@ -73,6 +73,7 @@ def generate_object_episodes(
     def draw(sim: Simulator, rng: np.random.Generator, name: str) -> Episode:
         if sim.path not in found:
             found[sim.path] = find_targets(sim, categories)
+            advance()
         if name not in found[sim.path]:
             raise SceneTooSmallError(f"{sim.path} has no {name} that can be reached")
         return sample_object_episode(sim, rng, name, found[sim.path][name])
@@ -81,4 +82,5 @@ def generate_object_episodes(
         f"no scene has a {' or '.join(categories)} that can be seen from within 1 m and is {NEAREST_START} m from a "
         "start: check that the boxes in NAME.objects.json are in Habitat's frame, with y up, in metres"
     )
-    return deal_episodes(paths, count, seed, body, folder, simulator, list(categories), draw, lack)
+    with progress_bar("Finding view points", min(len(paths), count)) as advance:
+        return deal_episodes(paths, count, seed, body, folder, simulator, list(categories), draw, lack)

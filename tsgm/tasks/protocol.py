@@ -8,6 +8,8 @@ from tsgm.core.errors import require, require_positive
 from tsgm.core.observations import Task
 from tsgm.core.rig import Body, Rig
 
+SUCCESS_DISTANCES = {"imagegoal": 1.0, "objectgoal": 0.1}
+
 
 @dataclass(frozen=True)
 class Motion:
@@ -60,8 +62,11 @@ class Protocol:
     """The size that the navmesh is made for."""
     motion: Motion = field(default_factory=Motion)
     """What the actions do."""
-    success_distance: float = 1.0
-    """Stopping at a geodesic distance of less than this many metres is a success: from the goal, or a view point."""
+    success_distance: float = None  # type: ignore[assignment]
+    """Stopping at a geodesic distance of less than this many metres is a success: from the goal, or a view point.
+
+    By default it is the task's own.
+    """
     max_steps: int = 500
     """Actions allowed in an episode, the stop included."""
     goal_heading: Literal["random", "start", "episode"] = "random"
@@ -74,4 +79,7 @@ class Protocol:
     """Move each start and goal to the nearest walkable point, as TSGM's code does for the NRNS sets."""
 
     def __post_init__(self) -> None:
+        require(self.task in SUCCESS_DISTANCES, f"task must be {' or '.join(SUCCESS_DISTANCES)}, not {self.task!r}")
+        if self.success_distance is None:
+            object.__setattr__(self, "success_distance", SUCCESS_DISTANCES[self.task])
         require_positive(self)
