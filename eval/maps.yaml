@@ -1,5 +1,5 @@
 benchmark: imagegoal.yaml
 # docs/maps.md gives the method.
 conditions:
-  no map: []
   toured map: [robot.tour=1]
+  no map: []

@@ -49,6 +49,15 @@ cases:
     needs: [mansion]
     rows:
       act: {what: "`Agent.act` for `ObjectGoal(\"chair\")`, with the segmenter, over the same tour"}
+  agent.maps:
+    call: maps.toured
+    needs: [mansion]
+    rows:
+      record: {what: "`Agent.step` on a whole tour of the 20-room house, with no goal", at_most: 0.55}
+      save: {what: "`Memory.save` of that map", unit: CPU s}
+      reset: {what: "`Memory.load`, and `reset` with a goal to find in it", unit: CPU s}
+      follow: {what: "`Agent.step` with that map, over the first 100 steps"}
+      laser: {what: "`Agent.step` with no map, a 0.3 m body, RGB and a laser of 360 beams"}
   agent.paper:
     call: agent.paper
     needs: [mansion, paper_encoders]

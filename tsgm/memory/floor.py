@@ -42,8 +42,7 @@ class Floor(Batch):
         """The floor once `action` has led to a view of `obstacles` (B, columns)."""
         new = self.map(lambda tensor: torch.empty_like(tensor, memory_format=torch.contiguous_format))
         pose, rays = reckoning.pose, (obstacles, panorama.directions, panorama.left_edge)
-        shift = reckoning.motion.position * ~reckoning.was_refused
-        moves = pose.position, pose.heading, shift, reckoning.stride * (action == Action.FORWARD)
+        moves = pose.position, pose.heading, reckoning.motion.position, reckoning.stride * (action == Action.FORWARD)
         launch(_survey, len(action), *moves, *rays, *vars(self).values(), *vars(new).values())
         return new
 

@@ -13,7 +13,8 @@ from tsgm.core.batch import Batch
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import norm
 from tsgm.perception.alignment import Pose, refine
-from tsgm.perception.panorama import FAR, THUMBNAIL, Outline, Panorama, Scan, length, normals_of, slice_of
+from tsgm.perception.panorama import FAR, THUMBNAIL, Outline, Panorama, Scan, length, slice_of
+from tsgm.perception.ranges import laser_scan
 
 OVERSHOOT = 0.8
 """Degrees by which a turn is expected to exceed the gait's. That is only a first guess, which the view corrects."""
@@ -84,8 +85,11 @@ class Reckoning(Batch):
         motion = _either(is_still, guess, motion)
 
         obstacles, rays = view.scan.obstacles.clone(), (panorama.directions, panorama.left_edge)
-        moves = motion.position, motion.heading, walked & (was_refused | (motion.position.real < self.stride / 5))
-        launch(_keep_obstacles, len(action), *moves, *rays, self.view.scan.obstacles, obstacles)
+        moves = motion.position, motion.heading, walked & (motion.position.real < self.stride / 5)
+        earlier = self.view.scan.obstacles
+        if readings.laser is not None:  # It is never too near to see what it saw before.
+            earlier = earlier.masked_fill(self.view.estimated[:, None] & (self.laser != 0) & (readings.laser != 0), FAR)
+        launch(_keep_obstacles, len(action), *moves, *rays, earlier, obstacles)
         outline = Outline(view.estimated, view.thumbnail, Scan(view.scan.walls, view.scan.normals, obstacles))
         laser = torch.zeros_like(self.laser) if readings.laser is None else readings.laser
         return Reckoning(self.pose.then(motion), motion, outline, self.stride, self.turn, laser, is_still, was_refused)
@@ -97,7 +101,7 @@ class Reckoning(Batch):
         return fitted.map(lambda pair: torch.where(misfits[:, 0] <= misfits[:, 1], pair[:, 0], pair[:, 1]))
 
     def _fit_laser(self, guess: Pose, points: Tensor, view: Outline, panorama: Panorama) -> Pose:
-        now, before = (replace(view, scan=Scan(one, normals_of(one), length(one))) for one in (points, self.laser))
+        now, before = (replace(view, scan=laser_scan(one)) for one in (points, self.laser))
         return _fit_walls(guess, now, before, panorama)
 
 

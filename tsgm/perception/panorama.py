@@ -98,7 +98,9 @@ class Panorama(nn.Module):
         furthest, nearest = depth.new_empty(2, len(depth), self.columns)
         launch(_read_columns, len(depth), depth, self.slopes, self.floor(depth), furthest, nearest)
         walls = furthest * self.stretch * self.directions
-        return Scan(walls, normals_of(walls), (nearest * self.stretch).clamp(max=FAR))
+        normals = torch.empty_like(walls)
+        launch(_face_walls, len(depth), walls, normals)
+        return Scan(walls, normals, (nearest * self.stretch).clamp(max=FAR))
 
     def clearance(self, obstacles: Tensor) -> Tensor:
         """(B, columns) ranges -> (B, SECTORS) metres that the body could walk along each sector."""
@@ -181,13 +183,6 @@ def thumbnail(rgb: Tensor) -> Tensor:
     image = rgb.permute(0, 3, 1, 2)
     image = image if rgb.is_cpu else image.float()  # Only the CPU resizes bytes, and there that is faster.
     return functional.interpolate(image, THUMBNAIL, mode="bilinear", antialias=True) / 64 - 2
-
-
-def normals_of(walls: Tensor) -> Tensor:
-    """(B, columns) points -> the `normals` of their scan."""
-    normals = torch.empty_like(walls)
-    launch(_face_walls, len(walls), walls, normals)
-    return normals
 
 
 def per_sector(values: Tensor) -> Tensor:

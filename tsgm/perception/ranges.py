@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 
 from tsgm.core.observations import Laser
-from tsgm.core.rig import Body
-from tsgm.perception.panorama import FAR, Outline, Panorama, length
+from tsgm.perception.panorama import FAR, Outline, Panorama, Scan, length
 
 TOUCHING = 0.05
 """Metres from the scanner, for what is too near for it to measure."""
 WIDEST_GAP = math.radians(3)
 """Between two beams. A column in a wider gap has no reading."""
-OVERRULED = 0.7
-"""An estimated obstacle counts only if nearer than this share of the laser's range. It may be a table's top."""
+USUAL_ROOM = 0.2
+"""Metres that the usual body keeps from obstacles in training: its radius, rounded up to the navmesh's cells."""
+BASELINE = 0.12
+"""Metres to either side over which a laser's wall must be flat. Over less, noise would set its slant."""
 
 
 def laser_points(laser: Laser, panorama: Panorama) -> Tensor:
@@ -35,19 +36,29 @@ def laser_points(laser: Laser, panorama: Panorama) -> Tensor:
 
 
 def with_laser(view: Outline, points: Tensor) -> Tensor:
-    """(B, columns) metres to obstacles. A laser is exact, but misses whatever lies above or below its plane."""
+    """(B, columns) metres to obstacles. Estimated ones count only where the laser has no return: they shut doors."""
     ranges, seen = length(points), view.scan.obstacles
-    is_nearer = seen < ranges * torch.where(view.estimated, OVERRULED, 1)[:, None]
-    return torch.where(is_nearer | (points == 0), seen, ranges)
+    return torch.where((points == 0) | ((seen < ranges) & ~view.estimated[:, None]), seen, ranges)
+
+
+def laser_scan(points: Tensor) -> Scan:
+    """A laser's points as walls, to match one sweep to another."""
+    ranges, count = length(points), points.shape[1]
+    reach = (BASELINE * count / math.tau / (ranges + 1e-3)).ceil().clamp(2, count // 12).long()
+    columns = torch.arange(count, device=points.device)
+    earlier, later = (points.gather(1, (columns + side * reach) % count) for side in (-1, 1))
+    before, after = (points - earlier).sgn(), (later - points).sgn()
+    is_flat = ((before * after.conj()).real > 0.95) & (earlier * points * later != 0)
+    return Scan(points, -1j * (before + after).sgn() * is_flat, ranges)
 
 
 def widened(obstacles: Tensor, radius: float, panorama: Panorama) -> Tensor:
-    """(B, columns) ranges, once each obstacle has grown by what `radius` exceeds the usual body's.
+    """(B, columns) ranges, once each obstacle has grown by what `radius` exceeds USUAL_ROOM.
 
     A wide body among the true obstacles can go just where the usual one can among these. So the floor map, the planner
     and the policy all serve it as they are.
     """
-    margin = radius - Body.radius
+    margin = radius - USUAL_ROOM
     if margin <= 0:
         return obstacles
     turns = panorama.directions[:, None] * panorama.directions.conj()

@@ -15,6 +15,8 @@ from tsgm.policy.steering import steer
 
 LEAST_ROOM = 0.6
 """The share of a step that must be free for it to be tried."""
+FULL_CIRCLES = 1.5
+"""Of turning on the spot, over which that share falls to nothing."""
 KEPT = 32
 """Blocked moves that are remembered."""
 SAME_SPOT, SAME_WAY = 0.12, math.radians(25)
@@ -29,6 +31,7 @@ class Caution:
         self.panorama = panorama
         self.blocked: deque[tuple[Action, complex, complex]] = deque(maxlen=KEPT)
         """Each move, and the position and heading at which it ended."""
+        self._turned = 0.0
 
     def choose(self, wanted: Action, preference: Tensor | None, previous: Tensor, reckoning: Reckoning) -> Action:
         """The best move that has room and has not just failed. `preference` (1, SECTORS) is what led to `wanted`."""
@@ -41,7 +44,9 @@ class Caution:
         ways = torch.cat([sectors, sectors.new_ones(1)])
         room = self._room(ways, reckoning)
         # Hemmed in, it takes the roomiest way, since what it sees may be a false alarm.
-        is_open = room >= min(LEAST_ROOM * float(reckoning.stride), 0.8 * float(room.max()))
+        self._turned = self._turned + float(reckoning.turn) if int(previous) in TURNS else 0
+        patience = max(1 - self._turned / (FULL_CIRCLES * math.tau), 0)
+        is_open = room >= min(patience * LEAST_ROOM * float(reckoning.stride), 0.8 * float(room.max()))
         if preference is not None:
             preference = (preference + 1e-9) * is_open[:-1]
             wanted = Action(int(steer(preference, sectors, previous < 0, previous, reckoning.turn)))

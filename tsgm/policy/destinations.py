@@ -15,6 +15,8 @@ from tsgm.policy.spotter import Spotter
 
 AT_A_TIME, MOST_TRIED = 8, 64
 """Keyframes, the likeliest first."""
+LIKELY = 1.0
+"""The logit above which a photo's match is worth a walk. The policy checks it on arrival."""
 LEAST_TRUST = 0.7
 """In an object that a keyframe shows."""
 STAND = 0.6
@@ -27,7 +29,7 @@ def find_photo(goal: Percept, album: Album, spotter: Spotter) -> Destinations | 
     """From the keyframe that matches it best, and from those that put it at the same spot."""
     ranked = (album.keyframes.embeddings @ goal.place[0].cpu()).argsort(descending=True)
     for tried in ranked[:MOST_TRIED].split(AT_A_TIME):
-        if matches := spotter.match(goal, album, tried):
+        if matches := spotter.match(goal, album, tried, least=LIKELY):
             points, alike = matches.poses.inverse().position, torch.ones(len(matches))
             found = Destinations(matches.keyframes, points, matches.lengths, 0 * alike, matches.logits[0] * alike)
             spots = found.spots(album)

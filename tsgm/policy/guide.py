@@ -108,9 +108,10 @@ class Guide:
 
     def _planned(self, album: Album, anchor: int) -> _Plan:
         wanted, links = self.destinations, album.links
-        lengths = links.lengths + SHUT * torch.tensor([link in self._shut for link in range(len(links.ends))])
-        walks = album.metres_from(wanted.keyframes, lengths) + (wanted.lengths + wanted.doubts)[:, None]
-        (to_go, ends), spans, goals = walks.min(0), album.metres_from(anchor), wanted.spots(album)
+        barriers = SHUT * torch.tensor([link in self._shut for link in range(len(links.ends))])
+        walks = album.metres_from(wanted.keyframes, links.lengths + barriers)
+        to_go, ends = (walks + (wanted.lengths + wanted.doubts)[:, None]).min(0)
+        spans, goals = album.metres_from(anchor, length(links.poses.position) + barriers), wanted.spots(album)
         is_near = (spans < AHEAD) & (to_go < SHUT)
         is_near[anchor] = True
         near_goals = is_near[wanted.keyframes].nonzero()[:, 0]

@@ -46,13 +46,15 @@ class Spotter:
     def __reduce__(self) -> tuple:
         return Spotter, (self.navigator, self.policy)
 
-    def match(self, view: Percept, album: Album, keyframes: Tensor, expected: Pose | None = None) -> Matches:
-        """Those of `keyframes` (S,) that one `view` surely overlaps. Their `expected` poses are tried too."""
+    def match(
+        self, view: Percept, album: Album, keyframes: Tensor, expected: Pose | None = None, least: float = SURE
+    ) -> Matches:
+        """The `keyframes` (S,) that one `view` overlaps with a logit over `least`. `expected` poses are tried."""
         others = self.views(album, keyframes)
         poses, logits = self.locate(view, others, expected)
         room = torch.maximum(self.room_toward(view, poses.position), self.room_toward(others, poses.inverse().position))
         matches = Matches(keyframes, poses, logits, self.metres_to(poses.position, room))
-        return matches.select(logits.argsort(descending=True)[: int((logits > SURE).sum())])
+        return matches.select(logits.argsort(descending=True)[: int((logits > least).sum())])
 
     def locate(self, view: Percept, others: Percept, expected: Pose | None = None) -> tuple[Pose, Tensor]:
         """The likeliest pose (S,) of each of `others` in the frame of one `view`, and its logit."""
