@@ -8,6 +8,7 @@ from tsgm.cli import (
     bench,
     check_cuda,
     demo,
+    deploy,
     detect,
     detector,
     doctor,
@@ -15,6 +16,8 @@ from tsgm.cli import (
     evaluate,
     houses,
     label,
+    loops,
+    play,
     pretrain,
     segmenter,
     suite,
@@ -39,6 +42,9 @@ app.command()(train.train)
 app.add_typer(detector.app, name="detector")
 app.command()(evaluate.evaluate)
 app.command()(suite.suite)
+app.command(context_settings={"ignore_unknown_options": True})(deploy.deploy)  # Those after --ros-args are ROS's.
+app.command()(play.play)
+app.command()(loops.loops)
 app.command()(bench.bench)
 app.command()(check_cuda.check_cuda)
 app.command()(doctor.doctor)

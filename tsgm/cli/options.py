@@ -13,6 +13,8 @@ CheckpointEvery = Annotated[int | None, typer.Option(help="Frames between checkp
 Episodes = Annotated[Path | None, typer.Option(help="A Habitat episode file or folder.")]
 Scenes = Annotated[Path | None, typer.Option(help="The folder that holds the scenes.")]
 AgentName = Annotated[str | None, typer.Option(help="A run's folder, its agent file, expert or random.")]
+AgentFile = Annotated[Path | None, typer.Option(help="A run's folder or its agent file; by default the shipped agent.")]
+MapFile = Annotated[Path | None, typer.Option("--map", "--memory", help="A saved memory to begin with.")]
 Limit = Annotated[int | None, typer.Option(help="Run only this many of the first episodes.")]
 Videos = Annotated[int, typer.Option(help="How many episodes the report shows.")]
 Workers = Annotated[int | None, typer.Option(help="Processes; by default one a core. The results are the same.")]

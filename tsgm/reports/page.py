@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
@@ -28,6 +29,21 @@ def write_report(
     settings: Mapping[str, Any],
 ) -> None:
     """`summaries` maps each agent's name to its summary. `results` and `replays` are those of the first agent."""
+    write_page(
+        path,
+        "report.html",
+        title=title,
+        summaries=summaries,
+        groups=side_by_side(summaries),
+        results=results,
+        videos=[{"result": replay.result, "source": _video(replay), "poster": _poster(replay)} for replay in replays],
+        has_graph=any(moment.graph is not None for replay in replays for moment in replay.moments),
+        categories=zip(CATEGORIES, palette.CATEGORY_COLOURS, strict=True),
+        settings=list(_flattened(settings)),
+    )
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -37,21 +53,16 @@ def write_report(
     )
     environment.filters["css"] = lambda colour: f"#{bytes(list(colour)).hex()}"
     environment.filters["percent"] = lambda rate: f"{100 * rate:.1f}"
-    page = environment.get_template("report.html").render(
-        title=title,
-        summaries=summaries,
-        groups=side_by_side(summaries),
-        results=results,
-        videos=[{"result": replay.result, "source": _video(replay), "poster": _poster(replay)} for replay in replays],
-        video_size=(COLUMNS, ROWS),
-        has_graph=any(moment.graph is not None for replay in replays for moment in replay.moments),
-        categories=zip(CATEGORIES, palette.CATEGORY_COLOURS, strict=True),
-        palette=palette,
-        settings=list(_flattened(settings)),
-    )
+    page = environment.get_template(template).render(palette=palette, video_size=(COLUMNS, ROWS), **values)
     with atomic(path) as partial:
         # A file name that is not valid Unicode should not cost a finished evaluation its report.
         partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def jpeg_uri(rgb: np.ndarray) -> str:
+    jpeg = BytesIO()
+    Image.fromarray(rgb).save(jpeg, "JPEG", quality=85, subsampling=0)
+    return _data_uri("image/jpeg", jpeg.getvalue())
 
 
 def _video(replay: Replay) -> str:
@@ -63,9 +74,7 @@ def _video(replay: Replay) -> str:
 
 def _poster(replay: Replay) -> str:
     """The last frame, which shows the whole trail and graph."""
-    jpeg = BytesIO()
-    Image.fromarray(FramePainter(replay).draw(len(replay.moments) - 1)).save(jpeg, "JPEG", quality=85, subsampling=0)
-    return _data_uri("image/jpeg", jpeg.getvalue())
+    return jpeg_uri(FramePainter(replay).draw(len(replay.moments) - 1))
 
 
 def _data_uri(media_type: str, content: bytes) -> str:

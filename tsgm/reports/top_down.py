@@ -11,7 +11,7 @@ _STOREY_REACH = 1.0  # Metres above and below the agent that count as its storey
 _HEIGHT_STEP = 0.25  # Metres of climbing after which the floor is drawn again.
 _MARGIN = 26  # Pixels, enough for the objects around a place at the edge.
 _OVERSAMPLING = 3
-_ARROW = np.array([11, -7 + 7j, -3, -7 - 7j])
+ARROW = np.array([11, -7 + 7j, -3, -7 - 7j])
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -45,7 +45,7 @@ class TopDownMap:
         drawing.lines(image, moves[here[1:] & (moves[:, 0] != moves[:, 1])], palette.TRAIL, 2)
         if moment.graph is not None:
             self._draw_graph(image, moment.graph, here)
-        arrow = _ARROW * -1j * np.exp(-1j * moment.yaw)
+        arrow = ARROW * -1j * np.exp(-1j * moment.yaw)
         drawing.polygons(image, [self._trail[step] + 1.35 * arrow], palette.BACKGROUND)
         drawing.polygons(image, [self._trail[step] + arrow], palette.TRAIL)
         return image
@@ -96,7 +96,7 @@ class TopDownMap:
         if len(graph.edges):
             drawing.lines(image, places[graph.edges[here[graph.edges].any(axis=1)]], palette.PLACE)
         if len(graph.object_places):
-            objects, shown = places[graph.object_places] + _orbits(graph.object_places), here[graph.object_places]
+            objects, shown = places[graph.object_places] + orbits(graph.object_places), here[graph.object_places]
             drawing.dots(image, objects[shown], palette.CATEGORY_COLOURS[graph.object_categories[shown]], 2.2)
         drawing.dots(image, places[here], palette.PLACE, 4.5)
         if here[graph.current]:
@@ -112,7 +112,7 @@ def _segments(points: np.ndarray) -> np.ndarray:
     return np.column_stack([points[:-1], points[1:]])
 
 
-def _orbits(places: np.ndarray) -> np.ndarray:
+def orbits(places: np.ndarray) -> np.ndarray:
     """(M,) each object's place -> (M,) pixel offsets on a sunflower spiral, which stay put as objects are added."""
     order = np.argsort(places, kind="stable")
     rank = np.empty(len(places))

@@ -1,0 +1,109 @@
+"""Picture files as cameras save them, and whether one shows the whole way round."""
+
+import re
+import warnings
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pi_heif import register_heif_opener
+from PIL import Image, ImageOps
+
+from tsgm.core.errors import TsgmError, require
+from tsgm.robot.config import Camera
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".avif", ".bmp", ".ppm", ".pgm")
+UNSTITCHED = (".dng", ".insp", ".insv", ".360", ".gpr")
+ENOUGH = (1000, 250)
+"""Columns and rows. A JPEG that is several times larger is decoded at a fraction of its size, which is quicker."""
+STITCH = "stitch it to an equirectangular picture in the camera's own software"
+
+register_heif_opener()
+
+
+class DamagedError(TsgmError):
+    """One picture cannot be read, though the next may be."""
+
+
+def read_colour(source: Path | bytes, name: object = None) -> np.ndarray:
+    """(rows, columns, 3) uint8, upright."""
+    return _rgb(_opened(source, name or source))
+
+
+def read_depth(source: Path | bytes, name: object = None) -> np.ndarray:
+    """(rows, columns): whole numbers are millimetres, and floats are metres."""
+    if isinstance(source, Path) and source.suffix.lower() == ".npy":
+        try:
+            depth = np.load(source).squeeze()
+        except (ValueError, EOFError) as error:
+            raise DamagedError(f"cannot read {source} as an array ({error}): save it again") from error
+    else:
+        depth = np.asarray(_opened(source, name or source))
+    require(
+        depth.ndim == 2 and depth.dtype.kind in "uif" and depth.itemsize > 1,
+        f"{name or source} is not depth: give one channel of 16-bit millimetres or of float metres",
+    )
+    return depth
+
+
+def read_photo(source: Path | bytes, camera: Camera, name: str) -> tuple[np.ndarray, Camera]:
+    """Its colours, and `camera` with the crop and tilt that the photo's own Photo Sphere tags give."""
+    is_raw = isinstance(source, Path) and source.suffix.lower() in UNSTITCHED
+    require(not is_raw, f"{name} is a camera's raw file: {STITCH}")
+    image = _opened(source, name)
+    # XMP allows a tag to be either an attribute or an element.
+    found = re.findall(rb"GPano:(\w+)\s*(?:=\s*[\"']|>)\s*(-?\d+\.?\d*)", image.info.get("xmp") or b"")
+    tags = {name.decode(): float(number) for name, number in found}
+    if tags.get("FullPanoWidthPixels") and tags.get("FullPanoHeightPixels"):
+        across = (
+            360 * tags.get("CroppedAreaImageWidthPixels", tags["FullPanoWidthPixels"]) / tags["FullPanoWidthPixels"]
+        )
+        require(across > 355, f"{name} spans {across:.0f}° by its own tags, and the agent needs 360°: take it again")
+        full = tags["FullPanoHeightPixels"]
+        rows, top = tags.get("CroppedAreaImageHeightPixels", full), tags.get("CroppedAreaTopPixels", 0)
+        if 0 < rows < full:
+            require(top < full / 2 < top + rows, f"{name} leaves out the horizon, by its own tags: take it again")
+            camera = replace(camera, yaws=(), hfov=None, vfov=180 * rows / full, horizon=(full / 2 - top) / rows)
+    tilt = {axis: tags[tag] for axis in ("pitch", "roll") if (tag := f"Pose{axis.title()}Degrees") in tags}
+    return _rgb(image), replace(camera, **tilt)  # type: ignore[arg-type]
+
+
+def why_not_a_sphere(rgb: np.ndarray) -> str | None:
+    """For a picture of shape 2:1, which a phone's crop and an unstitched pair of fisheyes have too."""
+    small = cv2.resize(rgb, (256, 128), interpolation=cv2.INTER_AREA).astype(np.float32)
+    y, x = np.mgrid[-1:1:128j, -1:1:128j]
+    radius, brightness = np.tile(np.hypot(x, y), 2), small.max(2)
+    if np.percentile(brightness[radius > 1.1], 95) < 16 and np.median(brightness[radius < 0.9]) > 40:
+        return f"shows two fisheye circles: {STITCH}"
+    # On a sphere the first and last columns are neighbours, and the top and bottom rows are each one point.
+    steps = np.abs(small - np.roll(small, 1, 1)).mean((0, 2))
+    spreads = small.std(1).mean(1)
+    has_seam = steps[0] > 4 + 2 * np.percentile(steps, 90)
+    has_poles = spreads[[0, -1]].max() < 3 + 0.3 * np.median(spreads)
+    if has_seam and not has_poles:
+        return "is a narrow picture, as its left and right edges do not meet, and the agent needs 360°"
+    return None
+
+
+def _opened(source: Path | bytes, name: object) -> Image.Image:
+    try:
+        # The largest 360° cameras pass the size at which Pillow warns.
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(BytesIO(source) if isinstance(source, bytes) else source) as image,
+        ):
+            image.draft(None, ENOUGH)
+            return ImageOps.exif_transpose(image)
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        cause = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise DamagedError(
+            f"cannot read {name} as a picture ({cause}): give a whole JPEG, PNG, TIFF or HEIC"
+        ) from error
+
+
+def _rgb(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
