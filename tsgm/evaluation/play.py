@@ -15,7 +15,7 @@ from tsgm.core.errors import require
 from tsgm.reports.graph_map import MapSketch
 from tsgm.reports.terminal import half_blocks, keys
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.cameras import goal_view, present_view
+from tsgm.tasks.cameras import goal_of, present_view
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.protocol import Motion, Protocol
 from tsgm.tasks.sampling import sample_episode
@@ -79,7 +79,7 @@ class Game:
 
     def _begin(self, episode: Episode) -> None:
         self.walk = Walk(self.sim, episode, self._protocol, self._rng)
-        self.goal = goal_view(self.walk)
+        self.goal = goal_of(self.walk)
         self.agent.reset(self.goal, keep=True)
         self._look(Action.STOP)
 
