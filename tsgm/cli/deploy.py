@@ -36,6 +36,7 @@ def deploy(
         require(str(config) in examples, f"there is no file {config}: give a YAML file, or {' or '.join(examples)}")
         config = examples[str(config)]
     require(not (out and out.is_file()), f"--out {out} is a file: give a folder")
+    require(not memory or memory.is_file(), f"there is no file {memory}: give --map a run's memory.safetensors")
     settings, perception = split_perception(words[:cut])
     job = Job(load_config(RobotConfig(), config, settings), goal, agent, memory, out, perception)
 
@@ -53,4 +54,9 @@ def deploy(
     )
     from tsgm.robot.node import drive
 
+    saved = out and out / "memory.safetensors"
+    require(
+        not (saved and saved.exists()) or (memory and memory.samefile(saved)),
+        f"{saved} is the map of an earlier run: give it as --map to add to it, or give a new --out",
+    )
     drive(job, arm, words[cut:])

@@ -22,7 +22,7 @@ def play(
     from tsgm.sim.simulator import Simulator
 
     sim = Simulator.open(scene or split_houses("validation", 1)[0])
-    game = Game(sim, Agent.load(agent), seed, memory, out)
+    game = Game(sim, Agent.load(agent, "imagegoal"), seed, memory, out)
     try:
         play_in_terminal(game)
     finally:

@@ -12,10 +12,11 @@ from rich.text import Text
 from tsgm.agent import Agent
 from tsgm.core.actions import Action
 from tsgm.core.errors import require
+from tsgm.core.observations import ImageGoal
 from tsgm.reports.graph_map import MapSketch
 from tsgm.reports.terminal import half_blocks, keys
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.cameras import goal_of, present_view
+from tsgm.tasks.cameras import photograph, present_view
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.protocol import Motion, Protocol
 from tsgm.tasks.sampling import sample_episode
@@ -79,7 +80,8 @@ class Game:
 
     def _begin(self, episode: Episode) -> None:
         self.walk = Walk(self.sim, episode, self._protocol, self._rng)
-        self.goal = goal_of(self.walk)
+        photo = photograph(self.walk, episode.goal_position, self.walk.goal_yaw)
+        self.goal = ImageGoal(photo.rgb[0], photo.depth[0])
         self.agent.reset(self.goal, keep=True)
         self._look(Action.STOP)
 

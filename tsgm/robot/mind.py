@@ -20,14 +20,16 @@ class Mind:
     def __init__(self, job: Job) -> None:
         context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
         lifeline, self._held = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(1, context, _begin, (job, lifeline))
+        self._pool = ProcessPoolExecutor(1, context, _follow, (lifeline,))
         # The worker inherits the mask. A signal to the whole group then leaves it alive to save the memory.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        self._pool.submit(int)
+        self.opened = self._pool.submit(_open, job)
+        """Done once the agent is loaded and has the job's goal."""
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         (self._worker,) = set(multiprocessing.active_children()) - others
 
     def ask(self, method: str, *arguments: Any) -> Future[Any]:
+        """Call a method of the `LiveSession`. Answers come in the order of asking."""
         return self._pool.submit(_call, method, *arguments)
 
     @property
@@ -39,12 +41,16 @@ class Mind:
         self._pool.shutdown()
 
 
-def _begin(job: Job, lifeline: Connection) -> None:
+def _follow(lifeline: Connection) -> None:
     from tsgm.core.processes import follow_parent
+
+    follow_parent(lifeline)
+
+
+def _open(job: Job) -> None:
     from tsgm.robot.session import LiveSession
 
     global _session
-    follow_parent(lifeline)
     _session = LiveSession(job)
 
 

@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
-from tsgm.core.actions import Action
+from tsgm.core.actions import Action, Gait
 from tsgm.robot.config import Drive
 from tsgm.robot.frames import Pose
 
-STEP, TURN = 0.25, math.radians(10)
-"""What the agent was trained with."""
+STEP, TURN = Gait().forward_step, math.radians(Gait().turn_angle)
+"""Metres and radians."""
 ARM = 0.25
 """Metres from the robot's middle to a wheel, roughly. It turns limits on braking into limits on turning."""
 CLOSE_ENOUGH = 0.03

@@ -48,7 +48,7 @@ def drive(job: Job, arm: bool, ros_arguments: Sequence[str]) -> None:
             # rclpy's own handlers would shut the publisher down before it could send a zero.
             rclpy.init(args=["tsgm", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
             stack.callback(rclpy.shutdown)
-            driver = Driver(Pilot(job, mind.ask, arm))
+            driver = Driver(Pilot(job, mind, arm))
         except (RuntimeError, InvalidTopicNameException) as error:
             raise TsgmError(f"ROS refused the topics or --ros-args: {error}") from error
         with suppress(BrokenExecutor):

@@ -16,6 +16,7 @@ from tsgm.core.errors import TsgmError
 from tsgm.robot.config import Job
 from tsgm.robot.frames import Outcome, Pose, Thought
 from tsgm.robot.guard import Guard
+from tsgm.robot.mind import Mind
 from tsgm.robot.moves import STEP, TURN, Move, Velocity
 from tsgm.robot.pictures import DamagedError
 from tsgm.robot.senses import Senses
@@ -24,14 +25,12 @@ LINGER = 0.5
 """Seconds for which zeros are sent after a stop. Silence follows, which leaves the wheels to a joystick."""
 GLANCE = 0.3
 """Seconds between the frames of a tour that has no odometry."""
-Ask = Callable[..., Future[Any]]
-"""Calls a `Session`'s method, by name, in the background. Answers come in the order of asking."""
 
 
 class Pilot:
-    def __init__(self, job: Job, ask: Ask, arm: bool = False) -> None:
+    def __init__(self, job: Job, mind: Mind, arm: bool = False) -> None:
         """With `arm` it arms itself, once, as soon as it is allowed to."""
-        self.job, self.robot, self._ask = job, job.robot, ask
+        self.job, self.robot, self._mind = job, job.robot, mind
         self.guard = Guard(job.robot)
         self.senses = Senses(job.robot, self.guard)
         self.is_armed = self.is_emergency = False
@@ -51,7 +50,7 @@ class Pilot:
         self._velocity, self._commanded = Velocity(), Pose()
         self._is_timed = True
         self._now = self._rested_at = self._looked_at = self._speaks_until = -math.inf
-        self._request(partial(self._opened, self._orders), "open")
+        self._waiting.append((mind.opened, partial(self._opened, self._orders)))
 
     def arm(self, wanted: bool) -> None:
         self._arms_itself = False
@@ -177,7 +176,7 @@ class Pilot:
         return math.hypot(moved.ahead, moved.left) > 0.8 * STEP or abs(moved.turn) > TURN
 
     def _request(self, handle: Callable[[Future[Any]], None], method: str, *arguments: Any) -> None:
-        self._waiting.append((self._ask(method, *arguments), handle))
+        self._waiting.append((self._mind.ask(method, *arguments), handle))
 
     def _opened(self, orders: int, answer: Future[None]) -> None:
         answer.result()

@@ -25,7 +25,6 @@ def replay(path: Path, job: Job) -> list[dict[str, Any]]:
     from tsgm.robot.session import ACTIONS_FILE, Session
 
     session = Session(job)
-    session.open()
     records: list[dict[str, Any]] = []
     firsts, thought = {}, None
     with progress_bar("Replaying", recording.length) as advance:

@@ -1,19 +1,19 @@
 """The agent's side of a run, live or recorded: frames and goals in, and thoughts and files out."""
 
 import json
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tsgm.agent import Agent
-from tsgm.core.actions import Action
+from tsgm.core.actions import Action, Gait
 from tsgm.core.errors import require
 from tsgm.core.observations import ImageGoal, Observation
 from tsgm.reports.graph_map import MapSketch
 from tsgm.robot.config import Job
 from tsgm.robot.frames import Frame, Outcome, Pose, Thought
-from tsgm.robot.glimpse import guess_outcome
 from tsgm.robot.goals import read_goal, task_of
 from tsgm.robot.lens import Lens
 from tsgm.robot.moves import STEP, TURN
@@ -24,51 +24,45 @@ SLIGHT = 0.3
 
 
 class Session:
-    agent: Agent
-    lens: Lens
-
     def __init__(self, job: Job) -> None:
         self.job, self.steps = job, 0
+        self.agent = self._load(task_of(job.goal))
+        self.agent.reset(None, memory=job.memory)
+        self.lens = Lens(job.robot.camera, self.agent.navigator.encoders.config.rig)
         self.goal_view: np.ndarray | None = None
-        self._view: np.ndarray | None = None
         self._odometry: Pose | None = None
-        """This and the view are from the last frame at which the robot had moved."""
-
-    def open(self) -> None:
-        self._load(task_of(self.job.goal))
-        if self.job.goal is not None:
-            self.aim(self.job.goal)
+        """When the agent was last told of a motion."""
+        if job.goal is not None:
+            self.aim(job.goal)
 
     def aim(self, goal: Any) -> None:
         """The memory is kept, and a refused goal changes nothing."""
-        job, task = self.job, task_of(goal)
-        wanted = read_goal(goal, job.robot.goal, self.lens.rig)
-        if task != self._task and not job.agent:
-            require(
-                not (job.memory or (job.out and self.agent.memory.num_places > 1)),
-                "photos and objects have an agent each, whose maps do not mix: start again with this goal as --goal",
-            )
-            self._load(task)
-        self.agent.reset(wanted, keep=True)
+        wanted, task = read_goal(goal, self.job.robot.goal, self.lens.rig), task_of(goal)
+        if self.job.agent or task == self.agent.navigator.config.task:
+            self.agent.reset(wanted, keep=True)
+        else:
+            other = self._load(task)
+            other.reset(wanted, memory=self.agent.memory)
+            self.agent = other
         self.goal_view = wanted.rgb if isinstance(wanted, ImageGoal) else None
 
     def step(self, frame: Frame, outcome: Outcome | None = None) -> Thought:
         """Without an `outcome`, someone else was driving, and the motion is read from odometry or from the view."""
         rgb, depth = frame.read()
-        view = self.lens.colour(rgb, frame.name)
-        done, blocked, moved = self._outcome(view, frame.pose, outcome)
-        observation = Observation(view, None if depth is None else self.lens.depth(depth), frame.laser, moved)
-        action = self.agent.step(observation, done, blocked)
-        if done != Action.STOP or self._view is None:
-            self._view, self._odometry = view, frame.pose
-        self._odometry = self._odometry or frame.pose
+        view, known = self.lens.colour(rgb, frame.name), self._measured(frame.pose, outcome)
+        done, blocked, moved = known or Outcome(Action.STOP)
+        observation = Observation(
+            view, None if depth is None else self.lens.depth(depth), laser=frame.laser, odometry=moved
+        )
+        action = self.agent.step(observation, done, blocked, guess_motion=not known)
+        if moved or not (frame.pose and self._odometry):
+            self._odometry = frame.pose
         self.steps += 1
         sketch = MapSketch.of(self.agent.memory, self.agent.pose)
         record = {
             "time": frame.time,
             "action": int(action),
             "action_name": action.name.lower(),
-            "previous_action": done.name.lower(),
             "was_blocked": blocked,
             "has_depth": depth is not None,
             "place": sketch.current if sketch.pose else None,
@@ -83,28 +77,26 @@ class Session:
         if self.job.out and self.steps:
             self.agent.memory.save(self.job.out / MEMORY_FILE)
 
-    def _load(self, task: str) -> None:
+    def _load(self, task: str) -> Agent:
         job, body = self.job, self.job.robot.body
-        agent = Agent.load(job.agent, task, job.robot.device, perception=job.perception, radius=body.reach)
-        rig = agent.navigator.encoders.config.rig
-        agent.navigator.require_robot(replace(rig, elevation=body.camera_height), STEP, np.degrees(TURN))
-        agent.reset(None, memory=job.memory)
-        self.agent, self.lens, self._task, self._view = agent, Lens(job.robot.camera, rig), task, None
+        agent = Agent.load(job.agent, None if job.agent else task, job.robot.device, perception=job.perception)
+        navigator = agent.navigator
+        require(not navigator.uses_sensors, f"{job.agent} needs a tilting camera and GPS: deploy a panoramic agent")
+        navigator.fit_robot(replace(navigator.encoders.config.rig, elevation=body.camera_height), Gait(), body.reach)
+        return agent
 
-    def _outcome(self, view: np.ndarray, pose: Pose | None, told: Outcome | None) -> Outcome:
-        if self._view is None:
+    def _measured(self, pose: Pose | None, told: Outcome | None) -> Outcome | None:
+        if not self.steps:
             return Outcome(Action.STOP)
         if not (pose and self._odometry):
-            return told or guess_outcome(self._view, view)
+            return told
         moved = self._odometry.motion_to(pose)
         if told:
             return told._replace(moved=moved)
-        steps, turns = np.hypot(moved.ahead, moved.left) / STEP, abs(moved.turn) / TURN
-        if max(steps, turns) < SLIGHT:
+        if max(math.hypot(moved.ahead, moved.left) / STEP, abs(moved.turn) / TURN) < SLIGHT:
             return Outcome(Action.STOP)
-        return Outcome(
-            Action.FORWARD if steps > turns else Action.LEFT if moved.turn > 0 else Action.RIGHT, moved=moved
-        )
+        is_step = moved.ahead / STEP > max(abs(moved.turn) / TURN, SLIGHT)
+        return Outcome(Action.FORWARD if is_step else Action.LEFT if moved.turn > 0 else Action.RIGHT, moved=moved)
 
 
 class LiveSession(Session):
@@ -112,14 +104,10 @@ class LiveSession(Session):
 
     SAVE_EVERY = 20
 
-    def open(self) -> None:
-        super().open()
-        if self.job.out:
-            self.job.out.mkdir(parents=True, exist_ok=True)
-
     def step(self, frame: Frame, outcome: Outcome | None = None) -> Thought:
         thought = super().step(frame, outcome)
         if self.job.out:
+            self.job.out.mkdir(parents=True, exist_ok=True)
             with (self.job.out / ACTIONS_FILE).open("a" if self.steps > 1 else "w", encoding="utf-8") as file:
                 print(json.dumps({"frame": self.steps - 1} | thought.record), file=file)
         if self.steps % self.SAVE_EVERY == 0:
