@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import ExitStack
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pytest
 from PIL import Image
 
 from tsgm import Memory, Simulator
+from tsgm.core.files import PACKAGE
 from tsgm.core.poses import from_plane, to_plane
 from tsgm.core.rig import Body
 from tsgm.houses import split_houses
@@ -27,10 +29,10 @@ pytestmark = pytest.mark.skipif(not find_spec("rclpy"), reason="rclpy is not ins
 ISOLATE = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c"]
 ISOLATE += ['ip link set lo up && mount -t tmpfs none /dev/shm && exec "$@"', "sh"]
 ENVIRONMENT = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
-ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
+ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join([str(PACKAGE.parent), *sys.path])}
 BRISK = ["drive.speed=0.8", "drive.turn_speed=1.2", "drive.braking=3", "drive.settle=0.05"]
 EVERYTHING = ["camera/image", "camera/depth", "scan", "odom"]
-PROMPT, TIMEOUT, PATIENCE = 0.2, 0.3, 300
+PROMPT, TIMEOUT, PATIENCE = 0.2, 0.3, 180
 """Seconds: to stop in, until a sensor is stale, and after which a test has hung."""
 
 
@@ -47,12 +49,12 @@ class Rig:
 
     def deploy(self, *arguments):
         enter = ["nsenter", f"--target={self.robot.pid}", "--user", "--net", "--mount", "--preserve-credentials", "-w"]
-        with (self.folder / "log").open("w") as log:
+        with (self.folder / "node.log").open("w") as log:
             self.node = self._start([*enter, sys.executable, "-m", "tsgm", "deploy", *map(str, arguments)], stderr=log)
 
     @property
     def log(self):
-        return (self.folder / "log").read_text() if self.node else ""
+        return (self.folder / "node.log").read_text() if self.node else ""
 
     def change(self, **attributes):
         """Returns when the robot did."""
@@ -68,7 +70,7 @@ class Rig:
 
     def wait(self, kind, test=lambda _: True, since=None, again=lambda: None):
         since, started, seen = time.monotonic() if since is None else since, time.monotonic(), 0
-        for round_ in range(sys.maxsize):
+        for round_ in count():
             has_ended = self.robot.poll() is not None or (self.node and self.node.poll() is not None)
             fresh = self.events[seen:]
             seen += len(fresh)

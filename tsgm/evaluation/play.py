@@ -33,7 +33,7 @@ class Game:
         require(not (out and (out / "frames").exists()), f"{out} already holds a walk: give a new --out")
         self.sim, self.agent, self.out, self.steps = sim, agent, out, 0
         self._rng = np.random.default_rng(seed)
-        self._protocol = Protocol(agent.navigator.encoders.config.rig, motion=Motion(noise=0), max_steps=sys.maxsize)
+        self._protocol = Protocol(rig=agent.navigator.encoders.config.rig, motion=Motion(noise=0), max_steps=sys.maxsize)
         agent.reset(None, memory=memory)
         self._begin(sample_episode(sim, self._rng, 1.5, 10))
         self._record()

@@ -55,7 +55,7 @@ def _blend(under: np.ndarray, paint: np.ndarray, cover: np.ndarray) -> np.ndarra
 
 def _fixed_point(points: ArrayLike) -> np.ndarray:
     scaled = np.asarray(points) * (1 << _FRACTION_BITS)
-    return np.stack([scaled.real, scaled.imag], axis=-1).round().astype(np.int32)
+    return np.stack([scaled.real, scaled.imag], axis=-1).round().astype(np.int32, order="C")
 
 
 @lru_cache

@@ -78,11 +78,11 @@ def why_not_a_sphere(rgb: np.ndarray) -> str | None:
     if np.percentile(brightness[radius > 1.1], 95) < 16 and np.median(brightness[radius < 0.9]) > 40:
         return f"shows two fisheye circles: {STITCH}"
     # On a sphere the first and last columns are neighbours, and the top and bottom rows are each one point.
-    steps = np.abs(small - np.roll(small, 1, 1)).mean((0, 2))
+    ends = cv2.resize(rgb[:, [-2, -1, 0, 1]], (4, 128), interpolation=cv2.INTER_AREA).astype(np.float32)
+    before, seam, after = np.median(np.abs(np.diff(ends, axis=1)).mean(2), 0)
     spreads = small.std(1).mean(1)
-    has_seam = steps[0] > 4 + 2 * np.percentile(steps, 90)
-    has_poles = spreads[[0, -1]].max() < 3 + 0.3 * np.median(spreads)
-    if has_seam and not has_poles:
+    has_poles = spreads[[0, -1]].max() < 4 + 0.4 * np.median(spreads)
+    if seam > 4 + 2 * (before + after) and not has_poles:
         return "is a narrow picture, as its left and right edges do not meet, and the agent needs 360°"
     return None
 

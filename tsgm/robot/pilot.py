@@ -82,14 +82,14 @@ class Pilot:
             (ahead, turn), (position, yaw), elapsed = self._velocity, self._commanded, now - self._now
             self._commanded = Pose(position + cmath.rect(ahead * elapsed, yaw), yaw + turn * elapsed)
         self._now, self._hazard = now, self.senses.stale(now) or self._contact()
-        if self._arms_itself and self.task != "loading":
-            self.arm(True)
-            self._arms_itself = not self.is_armed
         self._velocity = self._drive(self._move) if self._move else Velocity()
         # After driving, so that a new move begins on the next tick, once its graph has been published.
         while self._waiting and self._waiting[0][0].done():
             future, handle = self._waiting.popleft()
             handle(future)
+        if self._arms_itself and self.task != "loading":
+            self.arm(True)
+            self._arms_itself = not self.is_armed
         if not (self._move or self._waiting):
             self._look()
         if self._is_driving:

@@ -41,7 +41,8 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def _folder(folder: Path) -> Recording:
-    colours, entries = pictures_in(folder), list(filter(_is_depth, _entries(folder)))
+    colours = pictures_in(folder)
+    entries = filter(_is_depth, [*_entries(folder), *_entries(colours[0].parent)])
     files = [file for one in entries for file in (_entries(one) if one.is_dir() else [one])]
     depths = {_key(file): file for file in files if file.suffix.lower() in (*SUFFIXES, ".npy")}
     if depths and (lacking := [one for one in colours if _key(one) not in depths]):
