@@ -31,12 +31,13 @@ from tsgm.sim.simulator import Simulator
 PERIOD, TICKS_A_FRAME = 0.02, 4
 OBEYED = 0.06
 """Seconds for which one command holds. On a busy machine the robot then slows down, and does not overshoot."""
-PADDING = 8
+COLUMNS, PADDING = 256, 8
+"""A larger raw frame overflows the default socket buffer, and is often lost."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def tell(event, **facts):
-    print(json.dumps({"event": event, "time": time.monotonic(), **facts}), flush=True)
+    print(json.dumps(facts | {"event": event, "time": time.monotonic()}), flush=True)
 
 
 class Robot:
@@ -106,7 +107,7 @@ class Robot:
 
     def look(self):
         if (pose := (self.position, self.yaw + math.radians(self.mounting_yaw))) != self.seen[0]:
-            self.seen = pose, *sphere(self.sim, *pose), laser(self.sim, self.position, self.yaw)
+            self.seen = pose, *sphere(self.sim, *pose, COLUMNS), laser(self.sim, self.position, self.yaw)
         _, rgb, depth, ranges = self.seen
         if self.obstacle:
             ranges = np.where(abs(np.arange(180) - 90) < 5, self.obstacle, ranges)

@@ -29,7 +29,11 @@ pytestmark = pytest.mark.skipif(not find_spec("rclpy"), reason="rclpy is not ins
 ISOLATE = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c"]
 ISOLATE += ['ip link set lo up && mount -t tmpfs none /dev/shm && exec "$@"', "sh"]
 ENVIRONMENT = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
-ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join([str(PACKAGE.parent), *sys.path])}
+ENVIRONMENT |= {
+    "OMP_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "PYTHONPATH": os.pathsep.join([str(PACKAGE.parent), *sys.path]),
+}
 BRISK = ["drive.speed=0.8", "drive.turn_speed=1.2", "drive.braking=3", "drive.settle=0.05"]
 EVERYTHING = ["camera/image", "camera/depth", "scan", "odom"]
 PROMPT, TIMEOUT, PATIENCE = 0.2, 0.3, 180
@@ -100,19 +104,20 @@ class Rig:
         self.wait("velocity", lambda event: not any(event["velocity"]))
         self.wait("velocity", lambda event: any(event["velocity"]))
 
-    def assert_stops(self, cause, at, stays=True):
-        time.sleep(max(0, at + 0.6 - time.monotonic()))
+    def assert_stops(self, cause, at, stays=True, within=PROMPT):
+        time.sleep(max(0, at + within + 0.4 - time.monotonic()))
         sent = self.heard("velocity")
         zero = next(event for event in sent if event["time"] >= at and not any(event["velocity"]))
         print(f"{cause}: zero after {1000 * (zero['time'] - at):.0f} ms")
-        assert zero["time"] - at < PROMPT
+        assert zero["time"] - at < within
         assert not stays or not any(any(event["velocity"]) for event in self.heard("velocity", zero["time"]))
 
     def assert_stops_on(self, number, pid=None):
         self.under_way()
         at = time.monotonic()
         os.kill(pid, number) if pid else os.killpg(self.node.pid, number)
-        self.assert_stops(number.name, at)
+        # A killed process is known to be dead only once the kernel has freed its memory.
+        self.assert_stops(number.name, at, within=1 if pid else PROMPT)
         assert self.node.wait(PATIENCE) == bool(pid) and "Traceback" not in self.log
 
     def _start(self, command, **streams):
@@ -204,7 +209,7 @@ def test_each_hazard_stops_it_promptly(start):
     rig.arm()
 
     rig.wait("velocity", lambda event: event["velocity"][0] > 0)
-    at = rig.change(is_stuck=True)
+    rig.change(is_stuck=True)
     while rig.wait("velocity", lambda event: any(event["velocity"]))["velocity"][0] == 0:  # That step had ended.
         rig.change(is_stuck=False)
         rig.wait("velocity", lambda event: event["velocity"][0] > 0)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tsgm.cli import (
+    atlas,
     bench,
     check_cuda,
     demo,
@@ -26,7 +27,7 @@ from tsgm.cli import (
 from tsgm.core.errors import TsgmError
 
 app = typer.Typer(
-    help="Navigate to a goal photo with topological semantic graph memory.",
+    help="Navigate to a goal photo or a named object with topological semantic graph memory.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -39,6 +40,7 @@ app.command()(label.label)
 app.command()(pretrain.pretrain)
 app.command()(segmenter.segmenter)
 app.command()(train.train)
+app.command()(atlas.atlas)
 app.add_typer(detector.app, name="detector")
 app.command()(evaluate.evaluate)
 app.command()(suite.suite)

@@ -12,6 +12,7 @@ from typing import Any
 import rclpy
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from nav_msgs.msg import Odometry
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -34,7 +35,6 @@ SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=10)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 IMAGES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
-LOGGED = ("state", "armed", "emergency_stop", "held_by", "notice")
 
 
 def drive(job: Job, arm: bool, ros_arguments: Sequence[str]) -> None:
@@ -78,7 +78,10 @@ class Driver:
         node.create_subscription(CompressedImage, "~/goal_image/compressed", pilot.aim, RELIABLE)
         # No one profile hears a best-effort button, loses nothing, and learns of a press from before the start.
         for profile in (SENSOR, RELIABLE, LATCHED):
-            node.create_subscription(Bool, self.topics.emergency_stop, lambda one: pilot.emergency(one.data), profile)
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # Of the profiles that do not match.
+            node.create_subscription(
+                Bool, self.topics.emergency_stop, lambda one: pilot.emergency(one.data), profile, event_callbacks=quiet
+            )
         self._unknown: dict[tuple[str, int], str] = {}
         """The image topics whose type no publisher has yet given."""
         for sensor, topics in self.topics.sensors.items():
@@ -88,6 +91,7 @@ class Driver:
                 else:
                     self._unknown[sensor, number] = node.resolve_topic_name(topic)
         self._said: dict[str, Any] = {}
+        self._logged = ""
         self._drawn: Thought | None = None
         self._ticked_at = self._said_at = 0.0
 
@@ -104,6 +108,7 @@ class Driver:
         if is_due:
             self._said_at = now
             self._find_cameras()
+            self._log(status)
         if is_due or status != self._said:
             self._say(status)
 
@@ -141,10 +146,14 @@ class Driver:
                 frame = self.pilot.senses.feeds["odometry"][0].message.header.frame_id
             self._graph.publish(markers(thought.sketch, thought.odometry or Pose(), frame))
 
+    def _log(self, status: dict[str, Any]) -> None:
+        arming = "emergency stop" if status["emergency_stop"] else "armed" if status["armed"] else "not armed"
+        if (
+            line := "; ".join(filter(None, [status["state"], arming, status["held_by"], status["notice"]]))
+        ) != self._logged:
+            self._logged = line
+            self.node.get_logger().info(line)
+
     def _say(self, status: dict[str, Any]) -> None:
-        if any(status[key] != self._said.get(key) for key in LOGGED):
-            arming = "emergency stop" if status["emergency_stop"] else "armed" if status["armed"] else "not armed"
-            parts = status["state"], arming, status["held_by"], status["notice"]
-            self.node.get_logger().info("; ".join(filter(None, parts)))
         self._said = status
         self._status.publish(String(data=json.dumps(status)))

@@ -64,6 +64,8 @@ class Pilot:
         if pressed and not self.is_emergency:
             self.arm(False)
             self._speaks_until = self._now + LINGER
+        elif self.is_emergency and not pressed:
+            self.notice = ""
         self.is_emergency = pressed
 
     def aim(self, goal: Any) -> None:

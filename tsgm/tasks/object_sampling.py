@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tsgm.core.categories import GOALS
 from tsgm.core.errors import require
-from tsgm.core.progress import console
+from tsgm.core.progress import console, progress_bar
 from tsgm.core.rig import Body
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.sim.simulator import Simulator
@@ -54,8 +55,17 @@ def generate_object_episodes(
     categories: Sequence[str] = GOALS,
 ) -> list[Episode]:
     """As `generate_episodes`, spread evenly over the categories and the scenes that have them."""
+    simulator = simulator or SimulatorConfig()
     paths = [path for path in scene_paths if path.with_suffix(".objects.json").is_file()]
-    require(paths, "object-goal episodes need each scene's boxes: put a NAME.objects.json beside it (docs/episodes.md)")
+    if not paths and simulator.backend == "habitat":  # Only it reads the labels of scans.
+        paths = list(scene_paths)
+    else:
+        simulator = replace(simulator, backend="embedded")
+    require(
+        paths,
+        "object-goal episodes need the boxes of the objects: put a NAME.objects.json beside each scene, "
+        "or its Gibson or MP3D semantic files and set simulator.backend=habitat",
+    )
     for path in sorted(set(scene_paths) - set(paths)):
         console.print(f"Leaving out {path}, which has no {path.stem}.objects.json beside it.")
     found: dict[Path, dict[str, tuple[Target, ...]]] = {}
@@ -63,6 +73,7 @@ def generate_object_episodes(
     def draw(sim: Simulator, rng: np.random.Generator, name: str) -> Episode:
         if sim.path not in found:
             found[sim.path] = find_targets(sim, categories)
+            advance()
         if name not in found[sim.path]:
             raise SceneTooSmallError(f"{sim.path} has no {name} that can be reached")
         return sample_object_episode(sim, rng, name, found[sim.path][name])
@@ -71,4 +82,5 @@ def generate_object_episodes(
         f"no scene has a {' or '.join(categories)} that can be seen from within 1 m and is {NEAREST_START} m from a "
         "start: check that the boxes in NAME.objects.json are in Habitat's frame, with y up, in metres"
     )
-    return deal_episodes(paths, count, seed, body, folder, simulator, list(categories), draw, lack)
+    with progress_bar("Finding view points", min(len(paths), count)) as advance:
+        return deal_episodes(paths, count, seed, body, folder, simulator, list(categories), draw, lack)

@@ -1,0 +1,78 @@
+"""What one robot adds to the navigator's step: its place in an album, a route through that, and caution."""
+
+import torch
+from torch import Tensor
+
+from tsgm.core.actions import Action
+from tsgm.core.batch import Batch
+from tsgm.core.rig import Body
+from tsgm.memory.album import Album
+from tsgm.memory.floor import Floor
+from tsgm.memory.graph import Graph
+from tsgm.perception.encoders import Percept
+from tsgm.policy.caution import Caution
+from tsgm.policy.compact import BOREDOM, CompactDigest, CompactState
+from tsgm.policy.destinations import find_object, find_photo
+from tsgm.policy.guide import Guide
+from tsgm.policy.interface import PolicyInput, PolicyOutput, Wanted
+from tsgm.policy.mapper import Mapper
+from tsgm.policy.navigator import Navigator
+from tsgm.policy.spotter import Spotter
+from tsgm.policy.steering import steer
+
+FOCUS = 30.0
+"""How sharply a route's preference falls off beside its own sector."""
+HANDOVER = 3.0
+"""Metres from the goal within which the policy takes over, once it sees the goal there too."""
+
+
+class Pilot:
+    """It takes batches of one. With nothing in its album and nothing to be careful of, it does as the policy says."""
+
+    def __init__(self, navigator: Navigator, spotter: Spotter | None, album: Album | None = None) -> None:
+        self.spotter, self.panorama = spotter, navigator.encoders.panorama
+        self.mapper = Mapper(album or Album.empty(navigator.encoders.config.place_size), spotter)
+        self.caution = Caution(self.panorama)
+        self.is_careful = navigator.radius > Body.radius
+        self.guide: Guide | None = None
+        self.is_guided = False
+
+    def aim(self, goal: Batch, graph: Graph) -> None:
+        """Look a goal up in the album, and in the `graph` that goes with it."""
+        album, found = self.mapper.album, None
+        if self.spotter and album and isinstance(goal, Percept):
+            found = find_photo(goal, album, self.spotter)
+        elif self.spotter and album and isinstance(goal, Wanted):
+            found = find_object(goal.category, graph, album, self.spotter)
+        self.guide, self.is_guided = found and Guide(found), False
+
+    def choose(self, inputs: PolicyInput, output: PolicyOutput, recurrent: Batch) -> Action:
+        """The action, once the mapper and the policy have both had this step."""
+        action, reckoning, taken = Action(int(output.action)), inputs.reckoning, inputs.previous_action
+        self.is_careful = self.is_careful or bool(reckoning.was_refused or reckoning.laser.any())
+        if not (self.guide or self.is_careful):
+            return action
+        preference = None
+        if isinstance(recurrent, CompactState) and isinstance(output.digest, CompactDigest):
+            route = self._route(inputs, output, recurrent.floor)
+            self.is_guided = route is not None
+            logits = output.predictions["direction"] if route is None else route
+            preference = (logits - BOREDOM * output.digest.wear).softmax(1)
+            if self.is_guided:
+                never = torch.zeros_like(reckoning.is_still)
+                action = Action(int(steer(preference, self.panorama.sector_directions, never, taken, reckoning.turn)))
+        return self.caution.choose(action, preference, taken, reckoning) if self.is_careful else action
+
+    def _route(self, inputs: PolicyInput, output: PolicyOutput, floor: Floor) -> Tensor | None:
+        """(1, SECTORS) logits of the way to go. None if there is no route, or the policy knows better."""
+        waypoint = self.guide and self.guide.waypoint(self.mapper, inputs.reckoning.pose, floor, self.panorama)
+        if not waypoint:
+            return None
+        belief = output.predictions["sighted" if isinstance(inputs.goal, Wanted) else "believed"]
+        logit, point = float(belief[0, 0]), complex(*belief[0, 1:3].tolist())
+        if abs(point - waypoint.goal) < 1.2:
+            knows_better = logit > 0 and waypoint.remaining < HANDOVER
+        else:
+            knows_better = logit > waypoint.logit and abs(point) < waypoint.remaining
+        facing = self.panorama.sector_directions
+        return None if knows_better else FOCUS * (facing * facing[waypoint.sector].conj()).real[None]
