@@ -74,7 +74,8 @@ class Rig:
 
     def wait(self, kind, test=lambda _: True, since=None, again=lambda: None):
         since, started, seen = time.monotonic() if since is None else since, time.monotonic(), 0
-        for round_ in count():
+        rounds = count()
+        while True:
             has_ended = self.robot.poll() is not None or (self.node and self.node.poll() is not None)
             fresh = self.events[seen:]
             seen += len(fresh)
@@ -82,7 +83,7 @@ class Rig:
                 if event["event"] == kind and event["time"] >= since and test(event):
                     return event
             assert not has_ended and time.monotonic() - started < PATIENCE, self.log
-            if round_ % 25 == 0:
+            if next(rounds) % 25 == 0:
                 again()
             time.sleep(0.02)
 
