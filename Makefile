@@ -7,7 +7,7 @@ SEGMENTER := runs/segmenter/encoders.safetensors
 PAPER ?= runs/paper
 OWN_SCENES := $(if $(SCENES),scenes="$(SCENES)")
 
-.PHONY: paper demo test lint pretrain-encoders pretrain-segmenter train-imagegoal train-objectgoal benchmark bench check-cuda
+.PHONY: paper demo test lint pretrain-encoders pretrain-segmenter train-imagegoal train-objectgoal atlas benchmark bench check-cuda
 
 demo: .venv/installed
 	$(BIN)/tsgm demo $(ARGS)
@@ -32,6 +32,9 @@ pretrain-segmenter: .venv/installed
 
 train-objectgoal: .venv/installed
 	$(BIN)/tsgm train objectgoal --out runs/objectgoal $(addprefix encoders=,$(wildcard $(SEGMENTER))) $(ARGS)
+
+atlas: .venv/installed
+	$(BIN)/tsgm atlas --out runs/rsvg $(addprefix encoders=,$(wildcard $(SEGMENTER))) $(ARGS)
 
 benchmark: .venv/installed
 	$(BIN)/tsgm suite $(SUITE) --out runs/benchmark/$(SUITE) $(ARGS)

@@ -33,6 +33,8 @@ from tsgm.training.strolls import TWIN_EVERY, Stroll, stroll
 TEMPERATURE = 0.15
 CLUSTERINGS = 10
 """The first tenth of the updates goes without clusters, and each later one begins with new ones."""
+TRIES = 30
+"""Of k-means. A poor start leaves a type of room without a cluster, and the cluster loss then merges it with another."""
 UNCHECKED = 10
 """The place encoder does not train on every tenth scene, on which it is then scored."""
 
@@ -43,11 +45,11 @@ class AtlasConfig:
     """A file with a segmenter, or a shipped agent's name. They stay as they are."""
     categories: tuple[str, ...] = GOALS
     """The goals that the agent will accept."""
-    kinds: int = 16
+    kinds: int = 20
     """Clusters of places."""
     scenes: str | None = None
     """A folder of scenes, which need no labels. Null for generated houses."""
-    houses: int = 200
+    houses: int = 120
     """How many of those."""
     hold_out: int = 0
     """Leave every n-th scene of the folder for evaluation, as in training."""
@@ -115,7 +117,7 @@ def train_place_encoder(encoder: PlaceEncoder, strolls: list[Stroll], config: At
 
     @torch.no_grad()
     def cluster() -> Prototypes:
-        return Prototypes.cluster(encoder.eval()(glances), config.kinds, TEMPERATURE)
+        return Prototypes.cluster(encoder.eval()(glances), config.kinds, TEMPERATURE, TRIES)
 
     with progress_bar("Training the place encoder", config.updates) as advance:
         for update in range(config.updates):

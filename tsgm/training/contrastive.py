@@ -42,9 +42,12 @@ class Prototypes:
     """(clusters,). A loose cluster is warm, and a tight or large one is cold."""
 
     @classmethod
-    def cluster(cls, embeddings: Tensor, clusters: int, temperature: float) -> "Prototypes":
+    def cluster(cls, embeddings: Tensor, clusters: int, temperature: float, tries: int = 1) -> "Prototypes":
+        """The best of `tries` runs of k-means."""
         device, embeddings = embeddings.device, embeddings.cpu()
-        kmeans = faiss.Kmeans(embeddings.shape[1], clusters, niter=10, spherical=True, min_points_per_centroid=1)
+        kmeans = faiss.Kmeans(
+            embeddings.shape[1], clusters, niter=10, nredo=tries, spherical=True, min_points_per_centroid=1
+        )
         kmeans.train(embeddings.numpy())
         cosines, members = (torch.from_numpy(found[:, 0]) for found in kmeans.index.search(embeddings.numpy(), 1))
         sizes = members.bincount(minlength=clusters)

@@ -63,9 +63,7 @@ def cell(point: complex) -> tuple[int, int]:
 
 
 @allocating
-def draw_sight(
-    cells: np.ndarray, here: complex, heading: complex, ends: np.ndarray, is_wall: np.ndarray, edge: float, kind: int
-) -> None:
+def draw_sight(cells: np.ndarray, here: complex, heading: complex, ends: np.ndarray, edge: float, kind: int) -> None:
     """`ends` (columns,) are where the view ends, in cells from the agent. It looks over most furniture."""
     columns, ranges = len(ends), np.abs(ends)
     reach = np.minimum(ranges, np.minimum(np.roll(ranges, 1), np.roll(ranges, -1)) + 3)
@@ -84,10 +82,10 @@ def draw_sight(
                     cells[WALL, x, y] = 0
     for column in range(columns):
         end, last = ends[column], ends[column - 1]
-        if is_wall[column] and ranges[column] < HORIZON:
+        if 0 < ranges[column] < HORIZON:
             # A wall that is seen at a slant has wide gaps between its columns, but runs straight.
             gap, onward, earlier = end - last, ends[(column + 1) % columns] - end, last - ends[column - 2]
-            is_joined = is_wall[column - 1] and (norm(gap) < 3 or _in_line(gap, onward) or _in_line(gap, earlier))
+            is_joined = last != 0 and (norm(gap) < 3 or _in_line(gap, onward) or _in_line(gap, earlier))
             for share in range(int(1.5 * norm(gap)) + 1 if is_joined else 1):
                 _draw_wall(cells, here + heading * (end - gap * share / (1.5 * norm(gap) + 1)))
 
@@ -95,7 +93,7 @@ def draw_sight(
 @device
 def _in_line(gap: complex, other: complex) -> bool:
     turn = gap * other.conjugate()
-    return abs(turn.imag) < 0.1 * turn.real and norm(gap) < min(2 * norm(other), 15)
+    return abs(turn.imag) < 0.1 * turn.real and norm(gap) < min(2 * norm(other), 6)
 
 
 @device

@@ -17,7 +17,7 @@ RAYS, OUTLOOK = 48, 30
 """How many rays look round from a frontier, and for how many cells."""
 NARROW = 12
 """The most crowding at which the body still fits."""
-GLIMPSED = 0.3
+GLIMPSED = 0.5
 """What a cell that was seen from too far counts for, beside one never seen."""
 STAND = 7
 """Cells from a sighting within which to stand."""

@@ -13,9 +13,12 @@ from tsgm.policy.rsvg.chart import CROWDING, FOOTING, SIDE, SIGHT, TRODDEN, WALL
 
 UNKNOWN_EFFORT = 1.6
 """What a metre counts for where furniture has hidden the floor."""
-WALL_EFFORT = 200.0
+CROWDED_EFFORT, WALL_EFFORT = 6.0, 200.0
+"""What it adds for each metre of crowding, and counts for in a wall."""
 LOOK_AHEAD = 12
 """Cells that a heading is followed for, before the field takes over."""
+STRAIGHTNESS = 0.1
+"""The share by which those cells count for less, so that a line that stays good wins."""
 TURN_COST = 0.15
 """Metres that a radian of turning counts for."""
 BUMP_COST = 3.0
@@ -29,12 +32,12 @@ def _effort(cells: np.ndarray, x: int, y: int) -> float:
     crowding, footing = cells[CROWDING, x, y] / 100, cells[FOOTING, x, y]
     squeeze = min(max(TIGHT - ROOMY + crowding, 0.0) / (TIGHT - 0.08), 1.0)
     if footing == TRODDEN:
-        return CELL * (1 + 2 * crowding + 3 * squeeze**3)
+        return CELL * (1 + CROWDED_EFFORT * crowding + 3 * squeeze**3)
     if cells[WALL, x, y]:
         return CELL * WALL_EFFORT
     if not (footing or cells[SIGHT, x, y]):
         return math.inf
-    return CELL * ((1.0 if footing else UNKNOWN_EFFORT) + 2 * crowding + BLOCKED_EFFORT * squeeze**3)
+    return CELL * ((1.0 if footing else UNKNOWN_EFFORT) + CROWDED_EFFORT * crowding + BLOCKED_EFFORT * squeeze**3)
 
 
 @allocating
@@ -103,10 +106,9 @@ def turns_to_take(
         for halves in range(1, 2 * LOOK_AHEAD + 1):
             point = here + direction * (halves / 2)
             x, y = cell(point)
-            walked += _effort(cells, x, y) / 2
+            walked += (_effort(cells, x, y) - STRAIGHTNESS * CELL) / 2
             if halves / 2 >= stride:
-                # What is put off counts for more, which favours straight lines over the grid's habits.
-                total = min(total, 0.9 * walked + _between(field, point))
+                total = min(total, walked + _between(field, point))
         total += TURN_COST * abs(turns) * turn
         for bump in bumps:
             total += BUMP_COST * (norm(here + direction * stride - bump) < 0.3 * stride)

@@ -29,9 +29,9 @@ from tsgm.policy.rsvg.search import Plan, Situation, next_move
 
 BUMPS = 16
 """How many failed steps are remembered."""
-REACH = 0.97
+REACH = 1.0
 """Metres from the goal's surface within which to stop."""
-CONVINCED, PLACE_CREDIT, ROUND_CREDIT = 0.8, 0.2, 0.15
+CONVINCED, PLACE_CREDIT, ROUND_CREDIT = 0.9, 0.15, 0.2
 """The trust that a stop needs; how much less in the likeliest kind of place; and after each fruitless search."""
 SECOND_LOOK = 1.3
 """The least weight of the looks at a sighting for a stop. No single look weighs more than 1."""
@@ -85,10 +85,11 @@ class RsvgPolicy(nn.Module):
         stops = (nearest < REACH) & (evidence > CONVINCED - ROUND_CREDIT * state.progress[:, 2])
 
         state, view, reckoning = state.map(Tensor.cpu), inputs.view, inputs.reckoning
-        is_wall = view.scan.walls != 0
-        ends = torch.where(is_wall, view.scan.walls, view.scan.obstacles * self.panorama.directions) / CELL
+        # Through an open window there is no wall to be seen, and the search ends where the floor does.
+        brink = view.depth[:, self.panorama.rows // 2 :].amax(1) * self.panorama.stretch * self.panorama.directions
+        ends = torch.where(view.scan.walls != 0, view.scan.walls, brink) / CELL
         rays = reckoning.pose.heading[:, None] * self.panorama.thumbnail_rays / CELL
-        seen = _Step(reckoning, ends, is_wall, rays, view.thumbnail[:, 3], view.semantics, state.sightings.trust, goal)
+        seen = _Step(reckoning, ends, rays, view.thumbnail[:, 3], view.semantics, state.sightings.trust, goal)
         arrays = [one.map(lambda tensor: tensor.cpu().numpy()) for one in (state, seen)]
         turns = turning(inputs.previous_action).tolist()
         moves = [Action.STOP if stop else self._move(*arrays, row, turns[row]) for row, stop in enumerate(stops)]
@@ -122,8 +123,10 @@ class RsvgPolicy(nn.Module):
         """(B,) metres to the nearest pixel that shows the goal now, and the trust in what is within reach."""
         view, sightings, rows = inputs.view, state.sightings, torch.arange(len(goal), device=goal.device)
         ranges = view.thumbnail[:, 3] * length(self.panorama.thumbnail_rays)
-        nearest = ranges.masked_fill((view.semantics[rows, :, :, goal] < 0.5) | (ranges == 0), torch.inf).amin((1, 2))
-        is_near = length(sightings.positions - inputs.reckoning.pose.position[:, None]) < REACH + 0.3
+        ranges = ranges.masked_fill((view.semantics[rows, :, :, goal] < 0.7) | (ranges == 0), torch.inf)
+        # Three pixels abreast must agree: a label often spills onto the door frame in front.
+        nearest = ranges.maximum(ranges.roll(1, 2)).maximum(ranges.roll(-1, 2)).amin((1, 2))
+        is_near = length(sightings.positions - inputs.reckoning.pose.position[:, None]) < REACH + 0.2
         evidence = (sightings.trust * (is_near & (sightings.weights > SECOND_LOOK))).amax(1)
         holdings = self.atlas.holdings.T[goal]
         typical = holdings[rows, state.kind] / holdings.amax(1).clamp(min=1) if self.config.place_stop else 0.5
@@ -143,7 +146,7 @@ class RsvgPolicy(nn.Module):
         chart.draw_floor(cells, on_chart(floor.corner[row]), floor.room[row], floor.seen_from[row])
         chart.draw_trail(cells, on_chart(position - heading * moved), here)
         edge = self.panorama.left_edge
-        chart.draw_sight(cells, here, heading, seen.ends[row], seen.is_wall[row], edge, state.kind[row])
+        chart.draw_sight(cells, here, heading, seen.ends[row], edge, state.kind[row])
         chart.draw_things(cells, here, seen.rays[row], seen.depth[row], seen.semantics[row])
 
         gait = float(seen.reckoning.stride[row]) / CELL, float(seen.reckoning.turn[row]), turned
@@ -173,7 +176,6 @@ class _Step(Batch):
 
     reckoning: Batch
     ends: Tensor
-    is_wall: Tensor
     rays: Tensor
     depth: Tensor
     semantics: Tensor

@@ -5,7 +5,7 @@ import numpy as np
 from tsgm.memory.atlas import importance, places_given, promise
 from tsgm.policy.rsvg.frontiers import Frontiers
 
-LEAST_AREA = 0.8
+LEAST_AREA = 0.5
 """Square metres behind a frontier, below which it is not worth the walk."""
 DETOUR = 6.0
 """Metres further than the nearest frontier, beyond which one is no candidate."""
