@@ -34,7 +34,7 @@ TEMPERATURE = 0.15
 CLUSTERINGS = 10
 """The first tenth of the updates goes without clusters, and each later one begins with new ones."""
 TRIES = 30
-"""Of k-means. A poor start leaves a type of room without a cluster, and the cluster loss then merges it with another."""
+"""Of k-means. A poor start leaves a type of room with no cluster, and the loss then merges it with another."""
 UNCHECKED = 10
 """The place encoder does not train on every tenth scene, on which it is then scored."""
 
