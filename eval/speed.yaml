@@ -68,6 +68,15 @@ cases:
         peer: authors' code, 3.3
       growth: {what: "A step with 1,000 places, of which the policy reads 100, against one with 20", unit: times, at_most: 3}
 
+  robot:
+    call: robot.senses
+    needs: [recording]
+    rows:
+      raw: {what: "Resample a 1920x960 equirectangular frame and its depth to the rig", unit: CPU ms}
+      jpeg: {what: "Decode and resample a 5760x2880 JPEG", unit: CPU ms}
+      laser: {what: "The guard's check of a footprint against 1,440 near returns. A tick is 20 ms", unit: CPU ms, at_most: 10}
+      depth: {what: "The same against 1920x960 depth", unit: CPU ms, at_most: 10}
+
   selection:
     call: selection.instances
     rows:
@@ -190,6 +199,11 @@ cases:
     needs: [houses]
     rows:
       once: {what: "The same for object goals, 600 with their view points", unit: s}
+  command.replay:
+    command: deploy --replay {recording} --goal {recording}/goal.png --out {out}
+    needs: [recording]
+    rows:
+      once: {what: "`tsgm deploy --replay`, 500 frames with depth and no odometry", unit: s}
   command.inspect:
     command: episodes inspect {episodes}
     needs: [episodes]

@@ -3,10 +3,13 @@
 Each line of input is a JSON object of attributes to change. Each line of output is an event, timed by the steady clock.
 """
 
+import fcntl
 import json
 import math
 import os
 import queue
+import socket
+import struct
 import sys
 import threading
 import time
@@ -33,11 +36,12 @@ OBEYED = 0.06
 """Seconds for which one command holds. On a busy machine the robot then slows down, and does not overshoot."""
 COLUMNS, PADDING = 256, 8
 """A larger raw frame overflows the default socket buffer, and is often lost."""
+SET_FLAGS, UP = 0x8914, 1
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def tell(event, **facts):
-    print(json.dumps(facts | {"event": event, "time": time.monotonic()}), flush=True)
+def tell(event, age=0, **facts):
+    print(json.dumps(facts | {"event": event, "time": time.monotonic() - age}), flush=True)
 
 
 class Robot:
@@ -63,14 +67,15 @@ class Robot:
             for name, kind in self.kinds.items()
         }
         listen = self.node.create_subscription
-        listen(Twist, "cmd_vel", self.obey, 10)
-        listen(TwistStamped, "cmd_vel_stamped", lambda one: self.obey(one.twist, one.header.frame_id), 10)
+        listen(Twist, "cmd_vel", lambda one, info: self.obey(one, info), 10)
+        listen(TwistStamped, "cmd_vel_stamped", lambda one, info: self.obey(one.twist, info, one.header.frame_id), 10)
         listen(String, "tsgm/status", lambda one: tell("status", **json.loads(one.data)), LATCHED)
         listen(MarkerArray, "tsgm/graph", self.show, LATCHED)
 
-    def obey(self, twist, frame=None):
+    def obey(self, twist, info, frame=None):
         self.velocity, self.left = (twist.linear.x, twist.angular.z), OBEYED
-        tell("velocity", velocity=self.velocity, frame=frame, position=list(self.position))
+        age = time.time() - info["source_timestamp"] / 1e9  # This process may have been busy drawing.
+        tell("velocity", age, velocity=self.velocity, frame=frame, position=list(self.position))
 
     def show(self, graph):
         points = {marker.ns: [(point.x, point.y) for point in marker.points] for marker in graph.markers}
@@ -116,6 +121,7 @@ class Robot:
         beams = {"angle_min": -math.pi, "angle_increment": math.pi / 90, "range_min": 0.05, "range_max": 20.0}
         self.send("scan", lambda: LaserScan(ranges=ranges.tolist(), **beams))
         self.send("camera/depth", lambda: padded(depth, self.depth_encoding))
+        time.sleep(0.004)  # Two frames at once would overflow the node's socket.
         self.send("camera/image", lambda: padded(rgb[..., ::-1], "bgr8"))
         jpeg = lambda: array("B", cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes())  # noqa: E731
         self.send("camera/jpeg", lambda: CompressedImage(format="jpeg", data=jpeg()))
@@ -137,6 +143,8 @@ def main(scene, radius):
         os._exit(0)
 
     threading.Thread(target=read, daemon=True).start()
+    with socket.socket() as handle:  # In a new network namespace, the loopback starts down.
+        fcntl.ioctl(handle, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
     rclpy.init()
     robot, executor = Robot(Simulator.open(scene, body=Body(float(radius)))), SingleThreadedExecutor()
     executor.add_node(robot.node)

@@ -80,5 +80,6 @@ def test_unsafe_settings_are_refused(setting, reason):
         load_config(RobotConfig(), None, [setting])
 
 
-def test_the_turtlebot_example_loads():
-    assert load_config(RobotConfig(), packaged("robots") / "turtlebot4.yaml").body.reach == 0.175
+def test_the_agent_plans_for_the_stop_zone():
+    assert JACKAL.robot.clearance == pytest.approx(np.hypot(0.254, 0.215))
+    assert load_config(RobotConfig(), packaged("robots") / "turtlebot4.yaml").clearance == pytest.approx(0.225)

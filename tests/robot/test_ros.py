@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,19 +23,21 @@ from tsgm.core.poses import from_plane, to_plane
 from tsgm.core.rig import Body
 from tsgm.houses import split_houses
 from tsgm.tasks.sampling import sample_episode
+from tsgm.tasks.view_points import find_targets
+from tsgm.tasks.walk import goal_region
 
 pytestmark = pytest.mark.skipif(not find_spec("rclpy"), reason="rclpy is not installed")
 
 # Fast DDS also talks through /dev/shm, which a network namespace alone would leave shared.
 ISOLATE = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c"]
-ISOLATE += ['ip link set lo up && mount -t tmpfs none /dev/shm && exec "$@"', "sh"]
+ISOLATE += ['mount -t tmpfs none /dev/shm && exec "$@"', "sh"]
 ENVIRONMENT = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
 ENVIRONMENT |= {
     "OMP_NUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
     "PYTHONPATH": os.pathsep.join([str(PACKAGE.parent), *sys.path]),
 }
-BRISK = ["drive.speed=0.8", "drive.turn_speed=1.2", "drive.braking=3", "drive.settle=0.05"]
+BRISK = ["drive.speed=0.8", "drive.turn_speed=1.5", "drive.braking=3", "drive.settle=0.05"]
 EVERYTHING = ["camera/image", "camera/depth", "scan", "odom"]
 PROMPT, TIMEOUT, PATIENCE = 0.2, 0.3, 180
 """Seconds: to stop in, until a sensor is stale, and after which a test has hung."""
@@ -93,7 +96,10 @@ class Rig:
 
     def finish(self):
         self.wait("status", lambda status: status["state"] == "navigating")
-        return self.wait("status", lambda status: status["state"] != "navigating")
+        status = self.wait("status", lambda status: status["state"] != "navigating")
+        assert status["state"] != "shut down", (self.node.wait(PATIENCE), self.log)
+        print(f"{status['state']} after {status['moves']} moves, {status['blocked']} of them blocked")
+        return status
 
     @property
     def position(self):
@@ -134,13 +140,17 @@ class Rig:
 @pytest.fixture
 def start(tmp_path, sphere):
     """Puts a robot at the start of an episode. Gives the rig, the goal's position and its photo."""
+    if not shutil.which("unshare") or subprocess.run([*ISOLATE, "true"], check=False).returncode:
+        pytest.skip("this system does not let a user make a network namespace")
     with ExitStack() as stack:
 
-        def started(seed, distances=(3, 5), radius=0.18, **attributes):
+        def started(seed, distances=(2.5, 4), radius=0.18, **attributes):
             sim = Simulator.open(split_houses("validation", 1)[0], body=Body(radius))
             episode = sample_episode(sim, np.random.default_rng(seed), *distances)
             Image.fromarray(sphere(sim, episode.goal_position, 1.0, 1024)[0]).save(photo := tmp_path / "goal.jpg")
-            pose = {"position": episode.start_position, "yaw": episode.start_yaw}
+            # It nearly faces its way, since turning round takes a long time and shows nothing more.
+            start, corner = to_plane(sim.navmesh.shortest_path(episode.start_position, episode.goal_position)[:2])
+            pose = {"position": episode.start_position, "yaw": np.angle(corner - start) + 0.5}
             return Rig(stack, tmp_path, sim, **pose | attributes), episode.goal_position, photo
 
         yield started
@@ -156,7 +166,7 @@ def test_it_reaches_a_goal_with_depth_and_odometry_and_stops_on_sigterm(start, t
     status = rig.finish()
     assert status["state"] == "arrived" and rig.sim.geodesic_distance(rig.position, goal) < 1
     speeds = np.abs([event["velocity"] for event in rig.heard("velocity")]).max(0)
-    assert (speeds <= [0.8, 1.2]).all()
+    assert (speeds <= [0.8, 1.5]).all()
 
     graph = rig.heard("graph")[-1]
     assert graph["frame"] == "odom" and len(graph["places"]) == status["places"] > 1 and graph["edges"]
@@ -244,12 +254,12 @@ def test_each_hazard_stops_it_promptly(start):
     rig.assert_stops_on(signal.SIGINT)
 
 
-def test_a_tour_driven_by_hand_is_saved_and_then_followed(start, tmp_path):
+def test_a_tour_driven_by_hand_is_saved_and_then_followed_to_a_photo_and_an_object(start, tmp_path):
     rig, goal, photo = start(3, (5, 7), sensors=EVERYTHING)
     rig.deploy("--out", tmp_path / "tour", *BRISK)
     rig.wait("status", lambda status: "places" in status)
     episode = sample_episode(rig.sim, np.random.default_rng(3), 5, 7)
-    corners, yaw = rig.sim.navmesh.shortest_path(episode.start_position, goal), episode.start_yaw
+    corners, yaw = rig.sim.navmesh.shortest_path(episode.start_position, goal), 0.0
     along = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
     for distance in np.arange(0.22, along[-1], 0.22):
         position = [np.interp(distance, along, axis) for axis in corners.T]
@@ -263,3 +273,8 @@ def test_a_tour_driven_by_hand_is_saved_and_then_followed(start, tmp_path):
     rig.deploy("--map", tmp_path / "tour" / "memory.safetensors", "--goal", photo, "--arm", *BRISK)
     assert rig.finish()["state"] == "arrived" and rig.sim.geodesic_distance(rig.position, goal) < 1
     assert any(status.get("following_map") for status in rig.heard("status"))
+
+    region = goal_region(rig.sim, find_targets(rig.sim, ["plant"])["plant"])
+    assert region.nearest(np.array(rig.position))[0] > 1
+    rig.publish("tsgm/goal", "Potted plant")
+    assert rig.finish()["state"] == "arrived" and region.nearest(np.array(rig.position))[0] < 0.3

@@ -58,6 +58,17 @@ class Inputs:
         return path
 
     @cached_property
+    def recording(self) -> Path:
+        """A walk through the mansion, as a folder of frames with depth, and its goal.png."""
+        from tsgm.bench.agent import STEPS, tour
+        from tsgm.evaluation.play import write_frame
+
+        folder, (goal, moments) = self.folder / "recording", tour(self.mansion, STEPS)
+        for name, (view, *_) in [*enumerate(moments), ("goal", (goal,))]:
+            write_frame(folder, str(name), view)
+        return folder
+
+    @cached_property
     def paper_encoders(self) -> Path:
         from tsgm.bench.untrained import paper_encoders
 

@@ -12,7 +12,7 @@ from rich.text import Text
 from tsgm.agent import Agent
 from tsgm.core.actions import Action
 from tsgm.core.errors import require
-from tsgm.core.observations import ImageGoal
+from tsgm.core.observations import ImageGoal, Observation
 from tsgm.reports.graph_map import MapSketch
 from tsgm.reports.terminal import half_blocks, keys
 from tsgm.sim.simulator import Simulator
@@ -29,7 +29,7 @@ HELP = "arrows or w a d: move · space: the agent moves · g: goal here · q: qu
 
 class Game:
     def __init__(self, sim: Simulator, agent: Agent, seed: int, memory: Path | None, out: Path | None) -> None:
-        """`out` gets each frame as it is seen, in the form that `tsgm deploy --replay` reads."""
+        """`out` gets each frame as it is seen."""
         require(not (out and (out / "frames").exists()), f"{out} already holds a walk: give a new --out")
         self.sim, self.agent, self.out, self.steps = sim, agent, out, 0
         self._rng = np.random.default_rng(seed)
@@ -93,10 +93,15 @@ class Game:
 
     def _record(self) -> None:
         if self.out:
-            (folder := self.out / "frames").mkdir(parents=True, exist_ok=True)
-            Image.fromarray(self.view.rgb).save(folder / f"{self.steps}.png")
-            millimetres = (1000 * self.view.depth).clip(0, 65535).round().astype(np.uint16)
-            Image.fromarray(millimetres).save(folder / f"{self.steps}_depth.png")
+            write_frame(self.out / "frames", str(self.steps), self.view)
+
+
+def write_frame(folder: Path, name: str, view: Observation) -> None:
+    """In the form that `tsgm deploy --replay` reads."""
+    folder.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(view.rgb).save(folder / f"{name}.png")
+    millimetres = (1000 * view.depth).clip(0, 65535).round().astype(np.uint16)
+    Image.fromarray(millimetres).save(folder / f"{name}_depth.png")
 
 
 def play_in_terminal(game: Game) -> None:

@@ -179,6 +179,12 @@ class RobotConfig:
                 f"topics.{sensor} lists {len(topics)} topics: give as many camera.yaws, and camera.hfov",
             )
 
+    @property
+    def clearance(self) -> float:
+        """The radius that the agent plans for: room to turn, and to pass without entering the stop zone."""
+        half_width = max((abs(y) for _, y in self.body.footprint), default=self.body.radius)
+        return max(self.body.reach, half_width + self.safety.margin)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -23,21 +23,24 @@ class Mind:
         self._pool = ProcessPoolExecutor(1, context, _follow, (lifeline,))
         # The worker inherits the mask. A signal to the whole group then leaves it alive to save the memory.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        self.opened = self._pool.submit(_open, job)
+        self.opened = self._latest = self._pool.submit(_open, job)
         """Done once the agent is loaded and has the job's goal."""
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         (self._worker,) = set(multiprocessing.active_children()) - others
 
     def ask(self, method: str, *arguments: Any) -> Future[Any]:
         """Call a method of the `LiveSession`. Answers come in the order of asking."""
-        return self._pool.submit(_call, method, *arguments)
+        self._latest = self._pool.submit(_call, method, *arguments)
+        return self._latest
 
     @property
     def is_alive(self) -> bool:
         return not wait([self._worker.sentinel], 0)
 
     def close(self) -> None:
-        self._worker.kill()
+        """A worker that is still loading or thinking has nothing to save, and is not waited for."""
+        if not self._latest.done():
+            self._worker.kill()
         self._pool.shutdown()
 
 

@@ -4,7 +4,7 @@ import json
 import signal
 import time
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, wait
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
@@ -31,6 +31,8 @@ from tsgm.robot.pilot import Pilot
 
 PERIOD, HEARTBEAT = 0.02, 0.5
 """Seconds between velocities, and between statuses that say nothing new."""
+SAVING = 60
+"""Seconds allowed for it at the end."""
 SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=10)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -58,7 +60,9 @@ def drive(job: Job, arm: bool, ros_arguments: Sequence[str]) -> None:
             finally:
                 driver.stop()
                 if driver.pilot.thought and job.out:
-                    mind.ask("save").result()
+                    saving = mind.ask("save")
+                    require(wait([saving], SAVING).done, f"the agent hung, so {job.out} lacks its last few frames")
+                    saving.result()
         require(mind.is_alive, "the agent's process died, so the robot was stopped: check the machine's free memory")
 
 

@@ -78,11 +78,12 @@ class Session:
             self.agent.memory.save(self.job.out / MEMORY_FILE)
 
     def _load(self, task: str) -> Agent:
-        job, body = self.job, self.job.robot.body
-        agent = Agent.load(job.agent, None if job.agent else task, job.robot.device, perception=job.perception)
+        job, robot = self.job, self.job.robot
+        agent = Agent.load(job.agent, None if job.agent else task, robot.device, perception=job.perception)
         navigator = agent.navigator
         require(not navigator.uses_sensors, f"{job.agent} needs a tilting camera and GPS: deploy a panoramic agent")
-        navigator.fit_robot(replace(navigator.encoders.config.rig, elevation=body.camera_height), Gait(), body.reach)
+        rig = replace(navigator.encoders.config.rig, elevation=robot.body.camera_height)
+        navigator.fit_robot(rig, Gait(), robot.clearance)
         return agent
 
     def _measured(self, pose: Pose | None, told: Outcome | None) -> Outcome | None:
