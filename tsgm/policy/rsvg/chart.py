@@ -27,6 +27,8 @@ place from which that nearest look was.
 OPEN, TRODDEN = 1, 2
 HORIZON = 75
 """Cells. Further off, a panorama's columns are too far apart to draw a wall."""
+STRUCK = HORIZON + 1
+"""The SIGHT of a cell that was given up."""
 SURE = 0.6
 """The probability at which a pixel's category is noted."""
 
@@ -63,9 +65,9 @@ def cell(point: complex) -> tuple[int, int]:
 
 
 @allocating
-def draw_sight(cells: np.ndarray, here: complex, heading: complex, ends: np.ndarray, edge: float, kind: int) -> None:
-    """`ends` (columns,) are where the view ends, in cells from the agent. It looks over most furniture."""
-    columns, ranges = len(ends), np.abs(ends)
+def draw_sight(cells: np.ndarray, here: complex, heading: complex, ends: np.ndarray, edge: float, kind: int) -> int:
+    """`ends` (columns,) are where the view ends, in cells from the agent. Returns the number of new cells."""
+    columns, ranges, news = len(ends), np.abs(ends), 0
     reach = np.minimum(ranges, np.minimum(np.roll(ranges, 1), np.roll(ranges, -1)) + 3)
     span = min(ranges.max(), HORIZON) * (1 + 1j)
     (first_x, first_y), (last_x, last_y), back = cell(here - span), cell(here + span), heading.conjugate()
@@ -77,6 +79,7 @@ def draw_sight(cells: np.ndarray, here: complex, heading: complex, ends: np.ndar
             if nearness > 0 and (is_nearer or cells[WALL, x, y]):
                 beyond = reach[slice_of(offset * back, edge, columns)] - norm(offset)
                 if beyond > 0 and is_nearer:
+                    news += cells[SIGHT, x, y] == 0
                     cells[SIGHT, x, y], cells[KIND, x, y] = nearness, kind
                 if beyond > 2:
                     cells[WALL, x, y] = 0
@@ -88,6 +91,7 @@ def draw_sight(cells: np.ndarray, here: complex, heading: complex, ends: np.ndar
             is_joined = last != 0 and (norm(gap) < 3 or _in_line(gap, onward) or _in_line(gap, earlier))
             for share in range(int(1.5 * norm(gap)) + 1 if is_joined else 1):
                 _draw_wall(cells, here + heading * (end - gap * share / (1.5 * norm(gap) + 1)))
+    return news
 
 
 @device
@@ -141,8 +145,8 @@ def draw_things(cells: np.ndarray, here: complex, rays: np.ndarray, depth: np.nd
                 cells[THING, x, y] = chances.argmax() + 1
 
 
-@allocating
-def strike_off(cells: np.ndarray, point: complex, radius: float) -> None:
-    """Count all within `radius` cells as searched."""
-    (first_x, first_y), (last_x, last_y) = cell(point - radius * (1 + 1j)), cell(point + radius * (1 + 1j))
-    cells[SIGHT, first_x : last_x + 1, first_y : last_y + 1] = HORIZON
+def strike_off(cells: np.ndarray, point: complex, radius: int) -> None:
+    """Let nothing within `radius` cells be a frontier."""
+    x, y = round(point.real), round(point.imag)
+    square = cells[SIGHT, max(x - radius, 0) : x + radius + 1, max(y - radius, 0) : y + radius + 1]
+    square[:] = STRUCK * (square > 0)

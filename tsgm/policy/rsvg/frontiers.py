@@ -9,7 +9,7 @@ from tsgm.core.categories import CATEGORIES
 from tsgm.core.kernels import allocating, device
 from tsgm.core.plane import dot, norm, unit
 from tsgm.memory.floor import CELL
-from tsgm.policy.rsvg.chart import CROWDING, HORIZON, KIND, SIDE, SIGHT, THING, WALL, cell
+from tsgm.policy.rsvg.chart import CROWDING, HORIZON, KIND, SIDE, SIGHT, STRUCK, THING, WALL, cell
 
 APART = 10
 """Cells between two frontiers."""
@@ -44,7 +44,7 @@ def find_frontiers(cells: np.ndarray, field: np.ndarray, search_range: float) ->
     least, edge = HORIZON - search_range / CELL, []
     for x in range(1, SIDE - 1):
         for y in range(1, SIDE - 1):
-            if field[x, y] < math.inf and cells[SIGHT, x, y] >= least and cells[CROWDING, x, y] <= NARROW:
+            if field[x, y] < math.inf and least <= cells[SIGHT, x, y] < STRUCK and cells[CROWDING, x, y] <= NARROW:
                 for across, along in ((x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)):
                     if cells[SIGHT, across, along] < least and not cells[WALL, across, along]:
                         edge.append((field[x, y], x, y))

@@ -13,8 +13,8 @@ from tsgm.policy.rsvg.chart import CROWDING, FOOTING, SIDE, SIGHT, TRODDEN, WALL
 
 UNKNOWN_EFFORT = 1.6
 """What a metre counts for where furniture has hidden the floor."""
-CROWDED_EFFORT, WALL_EFFORT = 6.0, 200.0
-"""What it adds for each metre of crowding, and counts for in a wall."""
+CROWDED_EFFORT = 6.0
+"""What it adds for each metre of crowding."""
 LOOK_AHEAD = 12
 """Cells that a heading is followed for, before the field takes over."""
 STRAIGHTNESS = 0.1
@@ -23,19 +23,19 @@ TURN_COST = 0.15
 """Metres that a radian of turning counts for."""
 BUMP_COST = 3.0
 """Metres, for trying again a step that failed."""
+NO_ROUTE = 1e4
+"""Metres. It is finite so that an agent with no route still tries steps, which bring new things into view."""
 _SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
 
 @device
 def _effort(cells: np.ndarray, x: int, y: int) -> float:
-    """What crossing a cell counts for, in metres. Only the unseen is ruled out, since an obstacle may be an error."""
+    """What crossing a cell counts for, in metres. Furniture is not ruled out, since it may be an error."""
     crowding, footing = cells[CROWDING, x, y] / 100, cells[FOOTING, x, y]
     squeeze = min(max(TIGHT - ROOMY + crowding, 0.0) / (TIGHT - 0.08), 1.0)
     if footing == TRODDEN:
         return CELL * (1 + CROWDED_EFFORT * crowding + 3 * squeeze**3)
-    if cells[WALL, x, y]:
-        return CELL * WALL_EFFORT
-    if not (footing or cells[SIGHT, x, y]):
+    if cells[WALL, x, y] or not (footing or cells[SIGHT, x, y]):
         return math.inf
     return CELL * ((1.0 if footing else UNKNOWN_EFFORT) + CROWDED_EFFORT * crowding + BLOCKED_EFFORT * squeeze**3)
 
@@ -109,9 +109,9 @@ def turns_to_take(
             walked += (_effort(cells, x, y) - STRAIGHTNESS * CELL) / 2
             if halves / 2 >= stride:
                 total = min(total, walked + _between(field, point))
-        total += TURN_COST * abs(turns) * turn
+        total = min(total, NO_ROUTE) + TURN_COST * abs(turns) * turn
         for bump in bumps:
             total += BUMP_COST * (norm(here + direction * stride - bump) < 0.3 * stride)
         if total < least:
             best, least = turns, total
-    return best if least < math.inf else turning or 1
+    return best

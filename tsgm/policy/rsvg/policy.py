@@ -29,10 +29,16 @@ from tsgm.policy.rsvg.search import Plan, Situation, next_move
 
 BUMPS = 16
 """How many failed steps are remembered."""
+NEWS = 15
+"""Cells that must come into view for a step to have been of use."""
 REACH = 1.0
 """Metres from the goal's surface within which to stop."""
-CONVINCED, PLACE_CREDIT, ROUND_CREDIT = 0.9, 0.15, 0.2
-"""The trust that a stop needs; how much less in the likeliest kind of place; and after each fruitless search."""
+CONVINCED = 0.9
+"""The trust that a stop needs."""
+PLACE_CREDIT, ARRIVAL_CREDIT, ROUND_CREDIT = 0.15, 0.1, 0.2
+"""How much less in the goal's likeliest kind of place, once there is no getting nearer, and for each vain search."""
+SHOWS = 0.7
+"""The probability at which a pixel shows the goal."""
 SECOND_LOOK = 1.3
 """The least weight of the looks at a sighting for a stop. No single look weighs more than 1."""
 
@@ -81,8 +87,8 @@ class RsvgPolicy(nn.Module):
     def forward(self, inputs: PolicyInput, goal: Tensor, state: RsvgState) -> tuple[PolicyOutput, RsvgState]:
         """The chart is drawn on in place."""
         state = self._observe(inputs, goal, state)
-        nearest, evidence = self._second_look(inputs, goal, state)
-        stops = (nearest < REACH) & (evidence > CONVINCED - ROUND_CREDIT * state.progress[:, 2])
+        evidence = self._second_look(inputs, goal, state)
+        stops = evidence > CONVINCED - ROUND_CREDIT * state.progress[:, 2]
 
         state, view, reckoning = state.map(Tensor.cpu), inputs.view, inputs.reckoning
         # Through an open window there is no wall to be seen, and the search ends where the floor does.
@@ -113,24 +119,26 @@ class RsvgPolicy(nn.Module):
             relations = relations.revised(self.atlas, left, kind, found & ~is_goal, missed)
 
         pose, motion, stride = reckoning.pose, reckoning.motion, reckoning.stride
-        has_bumped = (taken == Action.FORWARD) & (motion.position.real < 0.4 * stride)
+        has_bumped = (taken == Action.FORWARD) & (reckoning.was_refused | (motion.position.real < 0.4 * stride))
         aim = pose.position + pose.heading * (stride - motion.position)
         bumps = torch.where(has_bumped[:, None], torch.cat([aim[:, None], state.bumps[:, :-1]], 1), state.bumps)
         plan = state.subgoal.clone(), state.progress.clone()
         return RsvgState(floor, state.chart, sightings, relations, node, kind, is_spent, bumps, *plan)
 
-    def _second_look(self, inputs: PolicyInput, goal: Tensor, state: RsvgState) -> tuple[Tensor, Tensor]:
-        """(B,) metres to the nearest pixel that shows the goal now, and the trust in what is within reach."""
+    def _second_look(self, inputs: PolicyInput, goal: Tensor, state: RsvgState) -> Tensor:
+        """(B,) the trust in what was sighted before and now shows within reach; 0 if nothing does."""
         view, sightings, rows = inputs.view, state.sightings, torch.arange(len(goal), device=goal.device)
         ranges = view.thumbnail[:, 3] * length(self.panorama.thumbnail_rays)
-        ranges = ranges.masked_fill((view.semantics[rows, :, :, goal] < 0.7) | (ranges == 0), torch.inf)
-        # Three pixels abreast must agree: a label often spills onto the door frame in front.
-        nearest = ranges.maximum(ranges.roll(1, 2)).maximum(ranges.roll(-1, 2)).amin((1, 2))
+        shows = (view.semantics[rows, :, :, goal] > SHOWS) & (ranges > 0) & (ranges < REACH)
+        # A label often spills onto a door frame in front, so a thin thing must first have been walked up to.
+        is_broad = (shows & shows.roll(1, 2) & shows.roll(-1, 2)).any((1, 2))
+        is_shown = is_broad[:, None] | (shows.any((1, 2))[:, None] & state.is_spent)
         is_near = length(sightings.positions - inputs.reckoning.pose.position[:, None]) < REACH + 0.2
-        evidence = (sightings.trust * (is_near & (sightings.weights > SECOND_LOOK))).amax(1)
+        trust = sightings.trust + ARRIVAL_CREDIT * state.is_spent
+        evidence = (trust * (is_shown & is_near & (sightings.weights > SECOND_LOOK))).amax(1)
         holdings = self.atlas.holdings.T[goal]
         typical = holdings[rows, state.kind] / holdings.amax(1).clamp(min=1) if self.config.place_stop else 0.5
-        return nearest, evidence + PLACE_CREDIT * typical * (evidence > 0)
+        return evidence + PLACE_CREDIT * typical * (evidence > 0)
 
     def _move(self, state: Any, seen: Any, row: int, turned: int) -> Action:
         """Both records hold arrays in place of tensors, which share their memory."""
@@ -146,14 +154,14 @@ class RsvgPolicy(nn.Module):
         chart.draw_floor(cells, on_chart(floor.corner[row]), floor.room[row], floor.seen_from[row])
         chart.draw_trail(cells, on_chart(position - heading * moved), here)
         edge = self.panorama.left_edge
-        chart.draw_sight(cells, here, heading, seen.ends[row], edge, state.kind[row])
+        news = chart.draw_sight(cells, here, heading, seen.ends[row], edge, state.kind[row])
         chart.draw_things(cells, here, seen.rays[row], seen.depth[row], seen.semantics[row])
 
         gait = float(seen.reckoning.stride[row]) / CELL, float(seen.reckoning.turn[row]), turned
         sightings = on_chart(state.sightings.positions[row]), state.sightings.sides[row], seen.trust[row]
         now = Situation(cells, here, heading, *gait, on_chart(state.bumps[row]), *sightings, state.is_spent[row])
         nearest, stalled, fruitless = state.progress[row]
-        plan = Plan(on_chart(state.subgoal[row]), nearest, int(stalled), int(fruitless))
+        plan = Plan(on_chart(state.subgoal[row]), nearest, stalled * (news < NEWS), int(fruitless))
         action = next_move(now, plan, partial(self._worth, state.relations, seen, row))
         state.subgoal[row], state.progress[row] = corner + CELL * plan.subgoal, (plan.nearest, plan.stalled, plan.round)
         return action

@@ -20,8 +20,8 @@ LOOKS = 4
 """How many sightings are weighed against each other."""
 DOUBT_COST = 6.0
 """Metres of route that a factor of e in trust is worth."""
-PATIENCE = 14
-"""Forward steps without progress, after which a subgoal is given up."""
+PATIENCE, WAVERING = 14, 4
+"""Forward steps without progress after which a subgoal is given up, and how many a change of subgoal counts for."""
 ARRIVED = 2.0
 """Cells."""
 
@@ -34,8 +34,8 @@ class Plan:
     """In cells."""
     nearest: float
     """The fewest metres of route to it so far."""
-    stalled: int
-    """Forward steps since then."""
+    stalled: float
+    """Forward steps without progress, since anything new came into view."""
     round: int
 
 
@@ -92,8 +92,7 @@ def _explore(now: Situation, plan: Plan, field: np.ndarray, worth: Callable[[Fro
     if not len(frontiers.points):
         if plan.round == len(SEARCH_RANGES) - 1:
             now.cells[SIGHT] = now.cells[SIGHT].clip(max=1)
-            now.is_spent[:] = False
-            strike_off(now.cells, now.here, SAME)
+        now.is_spent[:] = False
         plan.round = min(plan.round + 1, len(SEARCH_RANGES) - 1)
         return False
     best = choose(frontiers, worth(frontiers), plan.subgoal)
@@ -105,7 +104,10 @@ def _explore(now: Situation, plan: Plan, field: np.ndarray, worth: Callable[[Fro
 
 def _pursue(now: Situation, plan: Plan, subgoal: complex, length: float) -> bool:
     """Make it the subgoal. False if the agent is there already, or has long been getting no nearer."""
-    if abs(subgoal - plan.subgoal) > ARRIVED or length < plan.nearest - CELL:
-        plan.nearest, plan.stalled = length, 0
-    plan.subgoal, plan.stalled = subgoal, plan.stalled + 1
-    return abs(subgoal - now.here) > ARRIVED and plan.stalled <= PATIENCE
+    moved, is_nearer = abs(subgoal - plan.subgoal), length < plan.nearest - CELL
+    plan.stalled = max(plan.stalled + (WAVERING if moved > SAME else -0.1 if is_nearer else 1), 0)
+    plan.subgoal, plan.nearest = subgoal, length if moved > ARRIVED or is_nearer else plan.nearest
+    if abs(subgoal - now.here) > ARRIVED and plan.stalled <= PATIENCE:
+        return True
+    plan.stalled = 0
+    return False

@@ -11,9 +11,9 @@ DETOUR = 6.0
 """Metres further than the nearest frontier, beyond which one is no candidate."""
 SAME = 12
 """Cells from the last subgoal within which a frontier carries it on."""
-LOYALTY, AREA_WEIGHT, PROMISE_WEIGHT = 1.0, 1.0, 3.0
+LOYALTY, AREA_WEIGHT, PROMISE_WEIGHT = 1.5, 3.5, 9.0
 """Metres of route that are worth carrying on, and a factor of e in area and in promise."""
-OWN_PLACE = 0.3
+OWN_PLACE = 1.0
 """The nats of evidence that a frontier leads to the kind of place from which it was seen."""
 
 
