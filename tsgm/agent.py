@@ -153,7 +153,8 @@ class Agent:
         navigator = self.navigator
         if isinstance(navigator.policy, MatcherPolicy):
             return Spotter(navigator, navigator.policy)
-        shipped = Navigator.load()
+        with torch.random.fork_rng(devices=[]):  # Building a network draws numbers, and some policies sample.
+            shipped = Navigator.load()
         assert isinstance(shipped.policy, MatcherPolicy)
         is_alike = _hash_of(shipped) == self._encoders_hash
         return Spotter(navigator, shipped.policy.to(navigator.encoders.panorama.stretch.device)) if is_alike else None

@@ -14,6 +14,7 @@ from tsgm.evaluation.robots import RobotDriver
 from tsgm.evaluation.runner import run_episodes
 from tsgm.memory.album import Album, Keyframes, Links
 from tsgm.memory.floor import Floor
+from tsgm.memory.reckoning import Reckoning
 from tsgm.perception.alignment import Pose
 from tsgm.policy.guide import PATIENCE, Destinations, Guide
 from tsgm.policy.mapper import Mapper
@@ -117,6 +118,17 @@ def test_a_look_alike_of_where_it_has_been_closes_no_loop(agent, tour, look):
         assert len(mapper.album.links.ends) == links and len(mapper.album) == links + 1
 
 
+def test_a_wrong_place_is_given_up_once_the_views_speak_for_another(agent, tour, memory, look):
+    """It is first shown one end of the tour, as if a room at the other end looked the same."""
+    agent.reset(None, memory)
+    for step, (position, yaw, action) in enumerate([tour[-1], *tour[:50]]):
+        views = look([position], [yaw])
+        agent.step(Observation(views.rgb[0], views.depth[0]), action)
+        if step in (0, 50):
+            assert complex(*agent.pose[:2]) == pytest.approx(seen_from(*tour[0][:2], position), abs=0.2)
+    assert len(agent.memory.album) <= len(memory.album) + 2
+
+
 def ring(count, drift=0.0):
     """Keyframes 1 m apart round a circle, reckoned with that many radians of drift a step, and linked all round."""
     turn, poses = torch.tensor([math.tau / count * 1j]).exp(), [Pose.still(1)]
@@ -138,8 +150,11 @@ def test_a_route_that_leads_nowhere_is_shut_and_then_the_goal_is_given_up(encode
     mapper, zero = Mapper(ring(24), None), torch.zeros(1)
     mapper.anchor = 0
     guide, floor = Guide(Destinations(torch.tensor([8]), zero + 0j, zero, zero, zero)), Floor.unknown(1, zero.device)
-    floor.seen_from[:] = 1
-    ways = [guide.waypoint(mapper, Pose.still(1), floor, encoders.panorama) for _ in range(3 * PATIENCE)]
+    floor.seen_from[:], floor.corner[:] = 1, -4 - 4j
+    moving = Reckoning.start(1, encoders.panorama)
+    for _ in range(2 * PATIENCE):
+        assert guide.waypoint(mapper, replace(moving, is_still=~moving.is_still), floor, encoders.panorama)
+    ways = [guide.waypoint(mapper, moving, floor, encoders.panorama) for _ in range(3 * PATIENCE)]
     ahead = [encoders.panorama.sector_directions[ways[step].sector].real for step in (0, PATIENCE + 5)]
     assert ahead[0] > 0 > ahead[1] and ways[-1] is None
 

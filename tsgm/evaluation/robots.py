@@ -40,7 +40,7 @@ class RobotDriver(NavigatorDriver):
 
             inputs, predictions = self.inputs.map(own), {name: own(one) for name, one in output.predictions.items()}
             if self.robot.tour:
-                pilot.mapper.update(inputs.view, inputs.reckoning.motion)
+                pilot.track(inputs)
             said = PolicyOutput(own(output.action), predictions, output.digest and output.digest.map(own))
             self.actions[row] = pilot.choose(inputs, said, recurrent.map(own))
         return self.actions

@@ -9,7 +9,7 @@ from torch import Tensor
 from tsgm.core.batch import Batch
 from tsgm.memory.album import Album
 from tsgm.memory.floor import CELL, CELLS, Floor
-from tsgm.perception.alignment import Pose
+from tsgm.memory.reckoning import Reckoning
 from tsgm.perception.panorama import FAR, Panorama, length
 from tsgm.policy.mapper import Mapper
 from tsgm.policy.planner import cross_floor, ways_to
@@ -82,14 +82,14 @@ class Guide:
         self._nearest, self._stalled = math.inf, 0
         self._plan: _Plan | None = None
 
-    def waypoint(self, mapper: Mapper, pose: Pose, floor: Floor, panorama: Panorama) -> Waypoint | None:
-        """What to make for from `pose` on `floor`. None if the agent has not found itself, or no route is left."""
+    def waypoint(self, mapper: Mapper, reckoning: Reckoning, floor: Floor, panorama: Panorama) -> Waypoint | None:
+        """What to make for across `floor`. None if the agent has not found itself, or no route is left."""
         if mapper.anchor is None or not len(self.destinations.keyframes):
             return None
         plan = self._plan
         if not plan or (plan.album, plan.anchor) != (mapper.album, mapper.anchor):
             plan = self._plan = self._planned(mapper.album, mapper.anchor)
-        here = mapper.pose_in_layout.inverse()
+        here, pose = mapper.pose_in_layout.inverse(), reckoning.pose
         points, goals = here.apply(plan.points)[0], here.apply(plan.goals)[0]
         on_floor = pose.apply(points[None].to(floor.corner.device))
         ways = ways_to(on_floor, floor, cross_floor(panorama, floor, pose)).map(lambda tensor: tensor[0].cpu())
@@ -103,7 +103,8 @@ class Guide:
             self._start_over(length(goals - goals[end]) > 2 * BESIDE)
             return None
         logit, doubt = float(self.destinations.logits[end]), float(self.destinations.doubts[end])
-        self._watch_progress(total, plan, end)
+        if reckoning.was_refused or not reckoning.is_still:  # A pause is no sign of a shut door.
+            self._watch_progress(total, plan, end)
         return Waypoint(int(ways.sectors[best]), complex(goals[end]), logit, total - ONWARD_EFFORT * doubt)
 
     def _planned(self, album: Album, anchor: int) -> _Plan:

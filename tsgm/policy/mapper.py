@@ -22,7 +22,9 @@ SLACK, DRIFT = 0.5, 0.08
 TURN_SHARE = 0.4
 """Radians for each of those metres."""
 SETTLED = 12.0
-"""The sum of logits above which the agent no longer searches the whole album for a better match."""
+"""The evidence above which the agent does not search the whole album for a better match."""
+LEAST_RIVAL = 5.0
+"""The logit below which no match elsewhere overturns a place, however long it has gone unconfirmed."""
 
 
 class Mapper:
@@ -37,6 +39,7 @@ class Mapper:
         self.offset = Pose.still(1)
         """The agent's pose in the anchor's frame."""
         self.evidence = 0.0 if len(album) else math.inf
+        """For that place: the logits of the matches that have borne it out, each halved at every later look."""
         self._detour = 0.0
         self._since_look: Pose | None = None
 
@@ -62,13 +65,15 @@ class Mapper:
             self._add_keyframe(view, Pose.still(1))
             return False
         nearby = self._match_nearby(view)
-        if self.evidence < SETTLED and self._search(view, nearby):
+        support = nearby.logits[nearby.keyframes < len(self._given)].tolist() if nearby else []
+        self.evidence = self.evidence / 2 + max(support, default=0)
+        if self.evidence < SETTLED and self._search(view):
             return True
         if self.anchor is not None:
             self._extend(view, nearby)
         return False
 
-    def is_expected(self, matches: Matches) -> Tensor:
+    def _is_expected(self, matches: Matches) -> Tensor:
         """(S,) whether each lies where the reckoning puts it. A look-alike does not."""
         assert self.anchor is not None
         expected = self._expected(matches.keyframes)
@@ -96,23 +101,22 @@ class Mapper:
         likeness = (album.keyframes.embeddings @ view.place[0].cpu()).masked_fill(~is_wanted, -math.inf)
         tried = likeness.topk(min(TRIED, int(is_wanted.sum()))).indices
         matches = self.spotter.match(view, album, tried, self._expected(tried))
-        return matches.select(self.is_expected(matches))
+        return matches.select(self._is_expected(matches))
 
-    def _search(self, view: Percept, nearby: Matches | None) -> bool:
+    def _search(self, view: Percept) -> bool:
         """Weigh the place that it believes in against the best match anywhere, and move there if that is surer."""
         assert self.spotter
         given = self._given
         tried = (given.keyframes.embeddings @ view.place[0].cpu()).topk(min(SEARCHED, len(given))).indices
         found = self.spotter.match(view, given, tried)
+        least = 0.0
         if self.anchor is not None:
-            agrees = self.is_expected(found)
-            support = found.logits[agrees].tolist()
-            support += nearby.logits[nearby.keyframes < len(given)].tolist() if nearby else []
-            self.evidence = self.evidence / 2 + max(support, default=0)
-            found = found.select(~agrees)
-        if not found or found.logits[0] < self.evidence:
+            agrees = self._is_expected(found)
+            self.evidence = max([self.evidence, *found.logits[agrees].tolist()])
+            found, least = found.select(~agrees), max(self.evidence, LEAST_RIVAL)
+        if not found or found.logits[0] < least:
             return False
-        self.album, self.evidence = given, min(float(found.logits[0]), SETTLED - 1)
+        self.album, self.evidence = given, float(found.logits[0])
         self._move_to(found.select([0]))
         return True
 

@@ -62,8 +62,7 @@ class Outing:
         taken = self.state.graph.step.new_tensor([int(done)])
         inputs, self.state = self.navigator.observe(self.state, observation, taken, blocked=[blocked])
         self.view = inputs.view
-        is_found = self.pilot.mapper.update(inputs.view, inputs.reckoning.motion)
-        self._add_to_given(inputs, is_found)
+        self._add_to_given(inputs, is_found=self.pilot.track(inputs))
         if not self.has_goal:
             return Action.STOP
         output, self.state = self.navigator.decide(self.state, inputs)

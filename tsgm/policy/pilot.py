@@ -46,8 +46,16 @@ class Pilot:
             found = find_object(goal.category, graph, album, self.spotter)
         self.guide, self.is_guided = found and Guide(found), False
 
+    def track(self, inputs: PolicyInput) -> bool:
+        """Follow a step in the album. Returns whether it found itself afresh, which drops what it had added."""
+        is_found = self.mapper.update(inputs.view, inputs.reckoning.motion)
+        if is_found and self.guide:
+            wanted = self.guide.destinations
+            self.guide = Guide(wanted.select(wanted.keyframes < len(self.mapper.album)))
+        return is_found
+
     def choose(self, inputs: PolicyInput, output: PolicyOutput, recurrent: Batch) -> Action:
-        """The action, once the mapper and the policy have both had this step."""
+        """The action, once this step has been tracked and the policy has had it."""
         action, reckoning, taken = Action(int(output.action)), inputs.reckoning, inputs.previous_action
         self.is_careful = self.is_careful or bool(reckoning.was_refused or reckoning.laser.any())
         if not (self.guide or self.is_careful):
@@ -65,7 +73,7 @@ class Pilot:
 
     def _route(self, inputs: PolicyInput, output: PolicyOutput, floor: Floor) -> Tensor | None:
         """(1, SECTORS) logits of the way to go. None if there is no route, or the policy knows better."""
-        waypoint = self.guide and self.guide.waypoint(self.mapper, inputs.reckoning.pose, floor, self.panorama)
+        waypoint = self.guide and self.guide.waypoint(self.mapper, inputs.reckoning, floor, self.panorama)
         if not waypoint:
             return None
         belief = output.predictions["sighted" if isinstance(inputs.goal, Wanted) else "believed"]
