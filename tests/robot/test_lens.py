@@ -7,7 +7,7 @@ from tsgm.core.poses import quaternion_from_yaw
 from tsgm.core.rig import Rig
 from tsgm.robot.config import Camera
 from tsgm.robot.lens import Lens
-from tsgm.robot.pictures import DamagedError, read_colour, read_photo, why_not_a_sphere
+from tsgm.robot.pictures import DamagedError, has_open_ends, read_colour, read_photo
 
 RIG = Rig()
 
@@ -111,6 +111,11 @@ def test_a_stretched_or_cropped_sphere_needs_only_its_height_in_degrees():
     assert abs(seen(Camera(vfov=90), directions(128, 512, 90)) - whole).max() <= 2
 
 
+def test_a_narrow_goal_photo_with_the_shape_of_a_sphere_is_refused():
+    with pytest.raises(TsgmError, match="edges do not meet"):
+        Lens(Camera(), RIG, "goal").colour(directions(256, 512)[96:160, 128:256], "it")
+
+
 def test_two_fisheyes_are_refused():
     y, x = np.mgrid[-1:1:200j, -1:1:200j]
     with pytest.raises(TsgmError, match=r"fisheye.*stitch"):
@@ -120,9 +125,9 @@ def test_two_fisheyes_are_refused():
 def test_real_spheres_are_told_from_photos_cropped_to_their_shape(shared):
     photos = shared / "data" / "photos"
     spheres = [read_colour(path) for path in (photos / "panoramas").glob("*.jpg")]
-    assert not any(why_not_a_sphere(np.roll(one, shift, 1)) for one in spheres for shift in range(0, 1024, 64))
+    assert not any(has_open_ends(np.roll(one, shift, 1)) for one in spheres for shift in range(0, 1024, 64))
     crops = [read_colour(path)[64:320] for path in (photos / "corridor").glob("*.jpg")]
-    assert np.mean([bool(why_not_a_sphere(crop)) for crop in crops]) > 0.95
+    assert np.mean([has_open_ends(crop) for crop in crops]) > 0.95
 
 
 @pytest.mark.parametrize("suffix", ["JPG", "png", "tif", "webp", "bmp"])

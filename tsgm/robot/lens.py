@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from tsgm.core.errors import require
 from tsgm.core.rig import Rig
 from tsgm.robot.config import Camera, Spans
-from tsgm.robot.pictures import read_colour, why_not_a_sphere
+from tsgm.robot.pictures import STITCH, has_open_ends, is_two_fisheyes, read_colour
 
 MOST_SAMPLES = 4
 """Along each side of a rig's pixel. The work of resampling does not grow with the picture beyond that."""
@@ -76,8 +76,12 @@ class Lens:
                 f"agent was trained on panoramas and cannot use a narrow camera. {cure}; for a ring of pinhole "
                 f"cameras, set {self.group}.yaws and {self.group}.hfov",
             )
-            fault = why_not_a_sphere(rgb)
-            require(not fault, f"{name} {fault}. {cure}")
+            require(not is_two_fisheyes(rgb), f"{name} shows two fisheye circles: {STITCH}")
+            # Phones take photos of this shape. Cameras do not stream it, and one odd frame must not end a run.
+            require(
+                self.group != "goal" or not has_open_ends(rgb),
+                f"{name} is narrow, as its left and right edges do not meet, and the agent needs 360°. {cure}",
+            )
         pixels, span = _pixels(camera, self.rig, (rows, columns)), self.rig.hfov * len(self.rig.yaws)
         around = pixels.inside[self.rig.height // 2].mean()
         require(

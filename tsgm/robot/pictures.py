@@ -63,28 +63,29 @@ def read_photo(source: Path | bytes, camera: Camera, name: str) -> tuple[np.ndar
         require(across > 355, f"{name} spans {across:.0f}° by its own tags, and the agent needs 360°: take it again")
         full = tags["FullPanoHeightPixels"]
         rows, top = tags.get("CroppedAreaImageHeightPixels", full), tags.get("CroppedAreaTopPixels", 0)
-        if 0 < rows < full:
+        if 0 < rows <= full:
             require(top < full / 2 < top + rows, f"{name} leaves out the horizon, by its own tags: take it again")
             camera = replace(camera, yaws=(), hfov=None, vfov=180 * rows / full, horizon=(full / 2 - top) / rows)
     tilt = {axis: tags[tag] for axis in ("pitch", "roll") if (tag := f"Pose{axis.title()}Degrees") in tags}
     return _rgb(image), replace(camera, **tilt)  # type: ignore[arg-type]
 
 
-def why_not_a_sphere(rgb: np.ndarray) -> str | None:
-    """For a picture of shape 2:1, which a phone's crop and an unstitched pair of fisheyes have too."""
-    small = cv2.resize(rgb, (256, 128), interpolation=cv2.INTER_AREA).astype(np.float32)
+def is_two_fisheyes(rgb: np.ndarray) -> bool:
+    """An unstitched pair has the shape of a sphere, but is black round its circles."""
     y, x = np.mgrid[-1:1:128j, -1:1:128j]
-    radius, brightness = np.tile(np.hypot(x, y), 2), small.max(2)
-    if np.percentile(brightness[radius > 1.1], 95) < 16 and np.median(brightness[radius < 0.9]) > 40:
-        return f"shows two fisheye circles: {STITCH}"
-    # On a sphere the first and last columns are neighbours, and the top and bottom rows are each one point.
-    ends = cv2.resize(rgb[:, [-2, -1, 0, 1]], (4, 128), interpolation=cv2.INTER_AREA).astype(np.float32)
-    before, seam, after = np.median(np.abs(np.diff(ends, axis=1)).mean(2), 0)
-    spreads = small.std(1).mean(1)
-    has_poles = spreads[[0, -1]].max() < 4 + 0.4 * np.median(spreads)
-    if seam > 4 + 2 * (before + after) and not has_poles:
-        return "is a narrow picture, as its left and right edges do not meet, and the agent needs 360°"
-    return None
+    radius, brightness = np.tile(np.hypot(x, y), 2), _small(rgb).max(2)
+    return bool(np.percentile(brightness[radius > 1.1], 95) < 16 and np.median(brightness[radius < 0.9]) > 40)
+
+
+def has_open_ends(rgb: np.ndarray) -> bool:
+    """On a sphere the first and last columns are neighbours, and the top and bottom rows are each one point."""
+    before, seam, after = np.median(np.abs(np.diff(_small(rgb[:, [-2, -1, 0, 1]], 4), axis=1)).mean(2), 0)
+    spreads = _small(rgb).std(1).mean(1)
+    return bool(seam > 4 + 2 * (before + after) and spreads[[0, -1]].max() > 4 + 0.4 * np.median(spreads))
+
+
+def _small(rgb: np.ndarray, columns: int = 256) -> np.ndarray:
+    return cv2.resize(rgb, (columns, 128), interpolation=cv2.INTER_AREA).astype(np.float32)
 
 
 def _opened(source: Path | bytes, name: object) -> Image.Image:
