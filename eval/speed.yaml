@@ -58,6 +58,12 @@ cases:
       reset: {what: "`Memory.load`, and `reset` with a goal to find in it", unit: CPU s}
       follow: {what: "`Agent.step` with that map, over the first 100 steps"}
       laser: {what: "`Agent.step` with no map, a 0.3 m body, RGB and a laser of 360 beams"}
+  agent.rsvg:
+    call: agent.rsvg
+    needs: [mansion]
+    rows:
+      act: {what: "`Agent.act`, RSVG, with segmenter, atlas and planner, over the same tour"}
+      late: {what: "Its last 60 steps, when the chart is fullest"}
   agent.paper:
     call: agent.paper
     needs: [mansion, paper_encoders]
@@ -208,6 +214,10 @@ cases:
     command: segmenter --frames 240 --out {out} houses=4 validation_houses=1 validation_views=16
     rows:
       once: {what: "`tsgm segmenter`, 240 frames and scoring", unit: s}
+  command.atlas:
+    command: atlas --out {out} houses=4 updates=100
+    rows:
+      once: {what: "`tsgm atlas`, 4 houses and 100 updates", unit: s}
   command.train:
     command: train imagegoal --frames 256 --workers 1 --out {out} scenes={houses}
     needs: [houses]

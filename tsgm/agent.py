@@ -111,7 +111,7 @@ class Agent:
 
     @property
     def uses_sensors(self) -> bool:
-        """Whether it needs `step`, with the forward camera, GPS and compass. Only RSVG does."""
+        """Whether it needs `step`, with the forward camera, GPS and compass. No shipped agent does."""
         return self.navigator.uses_sensors
 
     @property

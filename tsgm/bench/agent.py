@@ -49,6 +49,12 @@ def objectgoal(mansion: Path) -> Figures:
     return {"act": Figure(fmean(_replay(agent, ObjectGoal("chair"), moments)))}
 
 
+def rsvg(mansion: Path) -> Figures:
+    agent, moments = Agent.load("rsvg", device="cpu"), tour(mansion, STEPS)[1]
+    seconds = list(_replay(agent, ObjectGoal("chair"), moments))
+    return {"act": Figure(fmean(seconds)), "late": Figure(fmean(seconds[-SHORT:]))}
+
+
 def paper(mansion: Path, paper_encoders: Path) -> Figures:
     from tsgm.training.config import PRESETS
 
