@@ -55,7 +55,7 @@ def write_rooms(split: str, rooms: int, views: int, folder: Path) -> Path:
 
 def _photograph(room: House, views: int) -> Iterator[tuple[np.ndarray, list[dict[str, Any]]]]:
     """Each box is the whole object's, hidden parts included, as in CrowdHuman. It is cut at the photo's edges."""
-    positions, yaws = _viewpoints(room, views)
+    positions, yaws = _viewpoints(room, seed, views)
     poses = np.hstack([positions, quaternion_from_yaw(yaws)], dtype=np.float32)
     seen = Views(*render([Placed(pack_scene(room.parts))] * len(poses), poses, CAMERA))
     wanted = [one for one in room.objects if one.category in ANNOTATED]
@@ -76,9 +76,9 @@ def _photograph(room: House, views: int) -> Iterator[tuple[np.ndarray, list[dict
         yield rgb, objects
 
 
-def _viewpoints(room: House, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _viewpoints(room: House, seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Positions (count, 3) clear of the furniture and 2 to 4 m from a dining table, and yaws that about face it."""
-    rng, tries = np.random.default_rng(room.seed), 500 * count
+    rng, tries = np.random.default_rng(seed), 500 * count
     centres, sizes = (np.array([getattr(one, name) for one in room.objects]) for name in ("center", "size"))
     targets = rng.choice(centres[[one.name == "dining table" for one in room.objects]], tries)
     x, z = rng.uniform(0.2, room.rooms[0].polygon.max(0) - 0.2, (tries, 2)).T

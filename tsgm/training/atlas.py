@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -98,10 +99,12 @@ def build_atlas(config: AtlasConfig, out: Path) -> dict[str, float]:
 
     navigator.config = AgentConfig("rsvg", config.categories, kinds=names)
     settings = asdict(config) | {"scene_names": [scene.stem for scene in scenes]}
-    provenance = {"commit": current_commit(), "seed": config.seed, "frames": len(scenes) * config.views}
+    provenance: dict[str, Any] = {"commit": current_commit(), "seed": config.seed, "frames": len(scenes) * config.views}
     origin = read_tensors(source, "encoders", "agent")[1]["encoders_provenance"]
-    provenance |= {"settings": settings, "scores": scores}
-    navigator.save(out / AGENT_FILE, {"provenance": provenance, "encoders_provenance": origin})
+    navigator.save(
+        out / AGENT_FILE,
+        {"provenance": provenance | {"settings": settings, "scores": scores}, "encoders_provenance": origin},
+    )
     write_text(out / "metrics.json", json.dumps(scores, indent=2))
     return scores
 

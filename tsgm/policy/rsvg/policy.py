@@ -96,9 +96,9 @@ class RsvgPolicy(nn.Module):
         ends = torch.where(view.scan.walls != 0, view.scan.walls, brink) / CELL
         rays = reckoning.pose.heading[:, None] * self.panorama.thumbnail_rays / CELL
         seen = _Step(reckoning, ends, rays, view.thumbnail[:, 3], view.semantics, state.sightings.trust, goal)
-        arrays = [one.map(lambda tensor: tensor.cpu().numpy()) for one in (state, seen)]
+        own, shown = (one.map(lambda tensor: tensor.cpu().numpy()) for one in (state, seen))
         turns = turning(inputs.previous_action).tolist()
-        moves = [Action.STOP if stop else self._move(*arrays, row, turns[row]) for row, stop in enumerate(stops)]
+        moves = [Action.STOP if stop else self._move(own, shown, row, turns[row]) for row, stop in enumerate(stops)]
         output = PolicyOutput(goal.new_tensor(moves), {"evidence": evidence})
         return output, state.map(lambda tensor: tensor.to(goal.device))
 
