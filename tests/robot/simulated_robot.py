@@ -66,6 +66,7 @@ class Robot:
             name: create(kind, name, qos_profile_sensor_data if name in sensors else 10)
             for name, kind in self.kinds.items()
         }
+        self.kinds["latched_stop"], self.out["latched_stop"] = Bool, create(Bool, "emergency_stop", LATCHED)
         listen = self.node.create_subscription
         listen(Twist, "cmd_vel", lambda one, info: self.obey(one, info), 10)
         listen(TwistStamped, "cmd_vel_stamped", lambda one, info: self.obey(one.twist, info, one.header.frame_id), 10)

@@ -168,6 +168,19 @@ def test_a_damaged_frame_is_skipped_and_the_move_is_still_reported(ros):
     assert bench.asked[2][1] == Outcome(Action.LEFT) and bench.pilot.task == "arrived"
 
 
+def test_a_frame_joins_a_ring_and_has_the_pose_at_which_it_was_taken(ros):
+    ring = ["topics.camera=[a,b]", "topics.depth=[c,d]", "camera.yaws=[0,180]", "camera.hfov=170"]
+    senses = Bench(ros, [], *ring).pilot.senses
+    for now in (10.0, 10.1, 10.2):
+        senses.hear("odometry", 0, ros.odometry(now + 0j, 0, now), now, now)
+    for number in (1, 0):
+        assert senses.frame(0) is None and not senses.has_range
+        senses.hear("camera", number, ros.image(np.full((4, 4, 3), number, np.uint8), "rgb8", 10.09), 10.2, 10.2)
+        senses.hear("depth", number, ros.image(np.ones((4, 4), np.float32), "32FC1", 10.09), 10.2, 10.2)
+    frame = senses.frame(0)
+    assert frame.pose.position == 10.1 and frame.read()[0][0, ::4, 0].tolist() == [0, 1] and senses.has_range
+
+
 def test_it_gives_up(ros):
     bench = Bench(ros, [Action.LEFT] * 9, "drive.max_steps=2")
     bench.run(5)

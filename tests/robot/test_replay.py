@@ -137,6 +137,7 @@ def test_standing_still_under_noise_and_flicker_adds_no_places(replay, walked, t
 
 def test_mistakes_are_explained_and_write_nothing(replay, walked, tmp_path):
     good, narrow = (write_frames(tmp_path / name, [walked[0][0][:, :end]]) for name, end in (("a", None), ("b", 220)))
+    np.save(write_frames(tmp_path / "mixed", [walked[0][0]]) / "0.npy", np.ones((480, 640)))
     for name in ("empty", "broken"):
         (tmp_path / name).mkdir()
     for name in ("broken/1.jpg", "torn.mp4", "torn.bag", "torn.mcap", "raw.insp"):
@@ -145,6 +146,8 @@ def test_mistakes_are_explained_and_write_nothing(replay, walked, tmp_path):
         (narrow, good / "0.png", "0.png is 220x166.*narrow camera"),
         (good, narrow / "0.png", "the goal photo.*narrow.*goal.vfov"),
         (good, tmp_path / "lost.jpg", "neither a file nor an object"),
+        (good, "~" + "x" * 300, "neither a file nor an object"),
+        (tmp_path / "mixed", None, "cannot line up"),
         (good, tmp_path / "raw.insp", "stitch"),
         (tmp_path / "lost", None, "there is no recording"),
         (tmp_path / "empty", None, "no frames"),
@@ -165,6 +168,11 @@ def test_without_ros_it_says_what_is_missing(tsgm):
     with pytest.raises(SystemExit, match=r"cannot import rclpy.*--replay"):
         tsgm("deploy", "--config", "jackal", "--ros-args", "-r", "__ns:=/robot")
     assert "rclpy" not in sys.modules
+
+
+def test_an_object_goal(replay, walked, tmp_path):
+    records = replay(write_frames(tmp_path / "frames", [frame[0] for frame in walked[:4]]), goal="Toilet")
+    assert all(record["action"] in (1, 2, 3) for record in records)
 
 
 def test_real_photographs(replay, shared):

@@ -212,8 +212,10 @@ def test_without_odometry_it_times_its_moves_and_an_exception_stops_it(start):
 
 def test_each_hazard_stops_it_promptly(start):
     rig, _, photo = start(0, sensors=EVERYTHING)
+    rig.publish("latched_stop", True)
     rig.deploy(*BRISK, "drive.patience=1000")
-    rig.wait("status", lambda status: "places" in status)
+    rig.wait("status", lambda status: "places" in status and status["emergency_stop"])
+    rig.publish("latched_stop", False)
     rig.publish("tsgm/goal", "missing.jpg")
     rig.wait("status", lambda status: "neither a file nor an object" in status["notice"], since=0)
     rig.publish("tsgm/goal", str(photo))

@@ -64,8 +64,9 @@ class Inputs:
         from tsgm.evaluation.play import write_frame
 
         folder, (goal, moments) = self.folder / "recording", tour(self.mansion, STEPS)
-        for name, (view, *_) in [*enumerate(moments), ("goal", (goal,))]:
-            write_frame(folder, str(name), view)
+        write_frame(folder, "goal", goal)
+        for number, (view, _) in enumerate(moments):
+            write_frame(folder, str(number), view)
         return folder
 
     @cached_property

@@ -26,6 +26,7 @@ def deploy(
     from tsgm.core.errors import require
     from tsgm.core.files import packaged
     from tsgm.robot.config import Job, RobotConfig
+    from tsgm.robot.goals import task_of
 
     words = overrides or []
     cut = words.index("--ros-args") if "--ros-args" in words else len(words)
@@ -37,6 +38,7 @@ def deploy(
         config = examples[str(config)]
     require(not (out and out.is_file()), f"--out {out} is a file: give a folder")
     require(not memory or memory.is_file(), f"there is no file {memory}: give --map a run's memory.safetensors")
+    task_of(goal)  # To refuse a wrong one before the agent loads.
     settings, perception = split_perception(words[:cut])
     job = Job(load_config(RobotConfig(), config, settings), goal, agent, memory, out, perception)
 

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 from rich.console import Console, Group
@@ -65,8 +66,8 @@ class Game:
         top = min(rows // 2, 2 * half * high // wide)
         ahead = int(np.cos(self._protocol.rig.column_bearings()).argmax())
 
-        def fitted(rgb: np.ndarray, width: int, height: int) -> Image.Image:
-            return Image.fromarray(np.roll(rgb, wide // 2 - ahead, 1)).resize((width, height), Image.Resampling.BOX)
+        def fitted(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
+            return cv2.resize(np.roll(rgb, wide // 2 - ahead, 1), (width, height), interpolation=cv2.INTER_AREA)
 
         canvas[:top] = fitted(self.view.rgb, canvas.shape[1], top)
         canvas[top + 1 :, :half] = MapSketch.of(self.agent.memory, self.agent.pose).draw(rows - top - 1, half)

@@ -56,7 +56,7 @@ class MapSketch:
             return (-1j * np.conj(metres) - (low + high) / 2) * scale + complex(columns, rows) / 2
 
         if len(self.edges):
-            drawing.lines(image, pixels(self.places[self.edges]), palette.FLOOR if rows < 100 else palette.PLACE)
+            drawing.lines(image, pixels(self.places[self.edges]), palette.MUTED)
         size = min(rows / 90, 4.5)
         if len(self.objects):
             drawing.dots(image, pixels(self.objects), palette.CATEGORY_COLOURS[self.categories], size / 2)

@@ -47,7 +47,8 @@ def _choose(reader: AnyReader, path: Path, sensor: str, named: tuple[str, ...]) 
     if named == Topics().sensors[sensor] and len(fitting) <= 1 and (fitting or sensor != "camera"):
         return fitting
     raise TsgmError(
-        f"cannot tell which topic of {path} is the {sensor}: set topics.{sensor}. "
+        f"cannot tell which topic of {path} is the {sensor}: set topics.{sensor}"
+        f"{'' if sensor == 'camera' else ', to null if there is none'}. "
         f"Those of its type are: {', '.join(typed) or 'none'}"
     )
 

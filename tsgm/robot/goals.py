@@ -1,5 +1,6 @@
 """Goals as an operator gives them: a photo's path, an object's name, or an image message."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from tsgm.robot.pictures import read_photo
 
 def task_of(goal: Any) -> str:
     """Which of the shipped agents it needs."""
-    if not isinstance(goal, str) or _path(goal).is_file():
+    if not isinstance(goal, str) or os.path.isfile(_path(goal)):  # noqa: PTH113  # Path's raises on long names.
         return "imagegoal"
     require(
         category_number(goal) >= 0,
@@ -36,4 +37,4 @@ def read_goal(goal: Any, camera: Camera, rig: Rig) -> ImageGoal | ObjectGoal:
 
 
 def _path(text: str) -> Path:
-    return Path(text.strip()).expanduser()
+    return Path(os.path.expanduser(text.strip()))  # noqa: PTH111  # Path's raises on an unknown user.

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tsgm.core.actions import Action
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import write_text
 from tsgm.core.progress import console, progress_bar
 from tsgm.robot.config import Job
-from tsgm.robot.goals import task_of
 from tsgm.robot.pictures import DamagedError
 from tsgm.robot.recordings import open_recording
 
@@ -19,14 +20,15 @@ REPORT_FILE = "report.html"
 def replay(path: Path, job: Job) -> list[dict[str, Any]]:
     """Writes actions.jsonl, the memory and a report to `job.out`, and returns the record of each frame."""
     assert job.out
-    recording, _ = open_recording(path, job.robot), task_of(job.goal)
+    recording = open_recording(path, job.robot)
 
     from tsgm.reports.recording import write_recording_report  # Slow, so only once the input is known to be good.
     from tsgm.robot.session import ACTIONS_FILE, Session
 
     session = Session(job)
     records: list[dict[str, Any]] = []
-    firsts, thought = {}, None
+    firsts: dict[int | None, tuple[int, np.ndarray]] = {}
+    thought = None
     with progress_bar("Replaying", recording.length) as advance:
         for number, frame in enumerate(recording.frames):
             label = {"frame": number, "source": frame.name}

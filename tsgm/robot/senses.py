@@ -1,6 +1,7 @@
 """The latest message from each of a live robot's sensors, and whether it can still be trusted."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +15,8 @@ from tsgm.robot.messages import depth_of, joined, laser_of, pictures_of, pose_of
 from tsgm.robot.pictures import DamagedError
 
 RANGE_SENSORS = ("scan", "depth")
+KEPT_POSES = 200
+"""Enough to find where the robot was when a late picture was taken."""
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Senses:
     def __init__(self, robot: RobotConfig, guard: Guard) -> None:
         self.robot, self.guard = robot, guard
         self.feeds = {sensor: [Feed(topic) for topic in topics] for sensor, topics in robot.topics.sensors.items()}
-        self.pose: Pose | None = None
+        self._poses: deque[tuple[float, Pose]] = deque(maxlen=KEPT_POSES)
         self._obstacles: dict[str, np.ndarray] = {}
 
     def hear(self, sensor: str, number: int, message: Any, now: float, ros_now: float) -> None:
@@ -51,11 +54,15 @@ class Senses:
             feed.fault = "its stamps are older than safety.max_delay: check the clocks, and use_sim_time"
         else:
             try:
-                self._digest(sensor, number, message)
+                self._digest(sensor, number, message, now - delay)
             except DamagedError as error:
                 feed.fault = str(error)
             else:
                 feed.message, feed.arrived, feed.taken, feed.fault = message, now, now - delay, ""
+
+    @property
+    def pose(self) -> Pose | None:
+        return self._poses[-1][1] if self._poses else None
 
     @property
     def in_use(self) -> list[str]:
@@ -91,11 +98,12 @@ class Senses:
         )
         laser = laser_of(scans[0], self.robot.laser) if scans else None
         name = f"the camera on {', '.join(self.robot.topics.camera)}"
-        return Frame(name, partial(pictures_of, colours, depths), laser, self.pose, stamp_of(colours[0]))
+        _, pose = min(self._poses, key=lambda one: abs(one[0] - views["camera"][0].taken), default=(0, None))
+        return Frame(name, partial(pictures_of, colours, depths), laser, pose, stamp_of(colours[0]))
 
-    def _digest(self, sensor: str, number: int, message: Any) -> None:
+    def _digest(self, sensor: str, number: int, message: Any, taken: float) -> None:
         if sensor == "odometry":
-            self.pose = pose_of(message)
+            self._poses.append((taken, pose_of(message)))
         if sensor not in RANGE_SENSORS:
             return
         if sensor == "scan":

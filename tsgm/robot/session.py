@@ -50,6 +50,11 @@ class Session:
         """Without an `outcome`, someone else was driving, and the motion is read from odometry or from the view."""
         rgb, depth = frame.read()
         view, known = self.lens.colour(rgb, frame.name), self._measured(frame.pose, outcome)
+        require(
+            depth is None or math.isclose(len(depth) / depth.shape[1], len(rgb) / rgb.shape[1], rel_tol=0.05),
+            f"the depth of {frame.name} has another shape than its colour, so they cannot line up: "
+            "give depth from the same camera, or none (topics.depth=null)",
+        )
         done, blocked, moved = known or Outcome(Action.STOP)
         observation = Observation(
             view, None if depth is None else self.lens.depth(depth), laser=frame.laser, odometry=moved
