@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from tsgm import Action, Agent, ImageGoal, Observation, TsgmError
+from tsgm import Action, Agent, ImageGoal, ObjectGoal, Observation, TsgmError
 from tsgm.core.poses import seen_from
 from tsgm.evaluation.evaluate import EvaluateConfig, evaluate
 from tsgm.evaluation.robots import RobotDriver
@@ -97,6 +97,14 @@ def test_a_goal_beyond_the_map_is_explored_for_and_the_way_back_is_then_known(ag
     back = replace(there, start_position=tuple(walk.position), start_yaw=walk.yaw, goal_position=tuple(position))
     walk, followed = drive(agent, house, back, keep=True)
     assert walk.measures().spl > 0.85 and followed > 5
+
+
+def test_the_object_goal_agent_finds_a_category_in_the_same_map(house, tour, memory):
+    finder = Agent.load(task="objectgoal")
+    finder.reset(ObjectGoal("bed"), memory)
+    spots = finder._outing.pilot.guide.destinations.spots(memory.album).numpy()
+    beds = seen_from(*tour[0][:2], [one.box.mean(0) for one in house.objects if one.category == "bed"])
+    assert np.median(abs(spots[:, None] - beds).min(1)) < 2
 
 
 def test_in_another_home_it_has_no_pose(agent, memory):
