@@ -19,7 +19,7 @@ def test_each_box_holds_its_objects_pixels(tmp_path, monkeypatch):
     renders, render = [], rooms.render
     monkeypatch.setattr(rooms, "render", lambda *given: renders.append(render(*given)) or renders[-1])
     room = generate_crowded_room(0)
-    photos, slack = list(rooms._photograph(room, 5)), []
+    photos, slack = list(rooms._photograph(room, 0, 5)), []
     for (_, objects), instances in zip(photos, renders[0][2][:, -rooms.ROWS :], strict=True):
         shown = [one.id for one in room.objects if one.category in rooms.ANNOTATED and one.id in instances]
         for instance, annotation in zip(shown, objects, strict=True):

@@ -37,7 +37,7 @@ def write_rooms(split: str, rooms: int, views: int, folder: Path) -> Path:
     (folder / split).mkdir(parents=True, exist_ok=True)
     with progress_bar(f"Photographing {split} rooms", rooms) as advance:
         for seed in SPLIT_SEEDS[split][:rooms]:
-            for view, (rgb, objects) in enumerate(_photograph(generate_crowded_room(seed), views)):
+            for view, (rgb, objects) in enumerate(_photograph(generate_crowded_room(seed), seed, views)):
                 name, number = f"{split}/{seed}_{view}.jpg", len(images) + 1
                 Image.fromarray(rgb).save(folder / name, quality=95)
                 size = {"height": ROWS, "width": CAMERA.width}
@@ -53,7 +53,7 @@ def write_rooms(split: str, rooms: int, views: int, folder: Path) -> Path:
     return path
 
 
-def _photograph(room: House, views: int) -> Iterator[tuple[np.ndarray, list[dict[str, Any]]]]:
+def _photograph(room: House, seed: int, views: int) -> Iterator[tuple[np.ndarray, list[dict[str, Any]]]]:
     """Each box is the whole object's, hidden parts included, as in CrowdHuman. It is cut at the photo's edges."""
     positions, yaws = _viewpoints(room, seed, views)
     poses = np.hstack([positions, quaternion_from_yaw(yaws)], dtype=np.float32)
