@@ -58,6 +58,12 @@ cases:
       reset: {what: "`Memory.load`, and `reset` with a goal to find in it", unit: CPU s}
       follow: {what: "`Agent.step` with that map, over the first 100 steps"}
       laser: {what: "`Agent.step` with no map, a 0.3 m body, RGB and a laser of 360 beams"}
+  agent.rsvg:
+    call: agent.rsvg
+    needs: [mansion]
+    rows:
+      act: {what: "`Agent.act`, RSVG, with segmenter, atlas and planner, over the same tour"}
+      late: {what: "Its last 60 steps, when the chart is fullest"}
   agent.paper:
     call: agent.paper
     needs: [mansion, paper_encoders]
@@ -67,6 +73,15 @@ cases:
         at_most: 1.5
         peer: authors' code, 3.3
       growth: {what: "A step with 1,000 places, of which the policy reads 100, against one with 20", unit: times, at_most: 3}
+
+  robot:
+    call: robot.senses
+    needs: [recording]
+    rows:
+      raw: {what: "Resample a 1920x960 equirectangular frame and its depth to the rig", unit: CPU ms}
+      jpeg: {what: "Decode and resample a 5760x2880 JPEG", unit: CPU ms}
+      laser: {what: "The guard's check of a footprint against 1,440 near returns. A tick is 20 ms", unit: CPU ms, at_most: 10}
+      depth: {what: "The same against 1920x960 depth", unit: CPU ms, at_most: 10}
 
   selection:
     call: selection.instances
@@ -190,6 +205,11 @@ cases:
     needs: [houses]
     rows:
       once: {what: "The same for object goals, 600 with their view points", unit: s}
+  command.replay:
+    command: deploy --replay {recording} --goal {recording}/goal.png --out {out}
+    needs: [recording]
+    rows:
+      once: {what: "`tsgm deploy --replay`, 500 frames with depth and no odometry", unit: s}
   command.inspect:
     command: episodes inspect {episodes}
     needs: [episodes]
@@ -208,6 +228,10 @@ cases:
     command: segmenter --frames 240 --out {out} houses=4 validation_houses=1 validation_views=16
     rows:
       once: {what: "`tsgm segmenter`, 240 frames and scoring", unit: s}
+  command.atlas:
+    command: atlas --out {out} houses=4 updates=100
+    rows:
+      once: {what: "`tsgm atlas`, 4 houses and 100 updates", unit: s}
   command.train:
     command: train imagegoal --frames 256 --workers 1 --out {out} scenes={houses}
     needs: [houses]
