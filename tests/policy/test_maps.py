@@ -99,8 +99,8 @@ def test_a_goal_beyond_the_map_is_explored_for_and_the_way_back_is_then_known(ag
     assert walk.measures().spl > 0.85 and followed > 5
 
 
-def test_the_object_goal_agent_finds_a_category_in_the_same_map(house, tour, memory):
-    finder = Agent.load(task="objectgoal")
+def test_an_agent_with_a_segmenter_finds_a_category_in_the_same_map(house, tour, memory):
+    finder = Agent.load("rsvg")
     finder.reset(ObjectGoal("bed"), memory)
     spots = finder._outing.pilot.guide.destinations.spots(memory.album).numpy()
     beds = seen_from(*tour[0][:2], [one.box.mean(0) for one in house.objects if one.category == "bed"])

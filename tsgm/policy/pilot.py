@@ -44,7 +44,7 @@ class Pilot:
             found = find_photo(goal, album, self.spotter)
         elif self.spotter and album and isinstance(goal, Wanted):
             found = find_object(goal.category, graph, album, self.spotter)
-        self.guide, self.is_guided = found and Guide(found), False
+        self.guide, self.is_guided = Guide(found) if found else None, False
 
     def track(self, inputs: PolicyInput) -> bool:
         """Follow a step in the album. Returns whether it found itself afresh, which drops what it had added."""
