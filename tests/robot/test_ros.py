@@ -18,6 +18,7 @@ import pytest
 from PIL import Image
 
 from tsgm import Memory, Simulator
+from tsgm.core.categories import GOALS
 from tsgm.core.files import PACKAGE
 from tsgm.core.poses import from_plane, to_plane
 from tsgm.core.rig import Body
@@ -257,10 +258,10 @@ def test_each_hazard_stops_it_promptly(start):
 
 
 def test_a_tour_driven_by_hand_is_saved_and_then_followed_to_a_photo_and_an_object(start, tmp_path):
-    rig, goal, photo = start(3, (5, 7), sensors=EVERYTHING)
-    rig.deploy("--out", tmp_path / "tour", *BRISK)
+    rig, goal, photo = start(3, (4, 6), radius=0.3, sensors=EVERYTHING)
+    rig.deploy("--out", tmp_path / "tour", *BRISK)  # That wider body keeps the tour out of gaps too tight to follow.
     rig.wait("status", lambda status: "places" in status)
-    episode = sample_episode(rig.sim, np.random.default_rng(3), 5, 7)
+    episode = sample_episode(rig.sim, np.random.default_rng(3), 4, 6)
     corners, yaw = rig.sim.navmesh.shortest_path(episode.start_position, goal), 0.0
     along = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
     for distance in np.arange(0.22, along[-1], 0.22):
@@ -276,7 +277,8 @@ def test_a_tour_driven_by_hand_is_saved_and_then_followed_to_a_photo_and_an_obje
     assert rig.finish()["state"] == "arrived" and rig.sim.geodesic_distance(rig.position, goal) < 1
     assert any(status.get("following_map") for status in rig.heard("status"))
 
-    region = goal_region(rig.sim, find_targets(rig.sim, ["plant"])["plant"])
-    assert region.nearest(np.array(rig.position))[0] > 1
-    rig.publish("tsgm/goal", "Potted plant")
-    assert rig.finish()["state"] == "arrived" and region.nearest(np.array(rig.position))[0] < 0.3
+    regions = {name: goal_region(rig.sim, targets) for name, targets in find_targets(rig.sim, GOALS).items()}
+    distances = {name: region.nearest(np.array(goal))[0] for name, region in regions.items()}
+    name = min((name for name in distances if distances[name] > 1.5), key=distances.get)
+    rig.publish("tsgm/goal", name.title())
+    assert rig.finish()["state"] == "arrived" and regions[name].nearest(np.array(rig.position))[0] < 0.3

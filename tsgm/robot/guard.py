@@ -50,8 +50,9 @@ class Guard:
         ahead, left, up = (np.maximum(ranges[hit], 0)[:, None] * _FAN[hit]).T
         points, heights = ahead + 1j * left, up + body.camera_height
         matters = (heights > body.climb) & (heights < body.height) & (np.abs(points) < body.reach + 1)
-        points, heights = points[matters], heights[matters]
-        return points[(heights > body.deck) | (self._gaps(self._core, points) > 0)]
+        may_be_own = matters & (heights <= body.deck) & (np.abs(points) <= body.reach)
+        matters[may_be_own] = self._gaps(self._core, points[may_be_own]) > 0
+        return points[matters]
 
     def touching(self, obstacles: np.ndarray) -> complex | None:
         """One that is inside the footprint, so that no move is safe."""

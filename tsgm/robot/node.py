@@ -1,5 +1,6 @@
 """The ROS 2 node: topics in, velocities out. Whatever ends it, the last thing that it sends is zero."""
 
+import gc
 import json
 import signal
 import time
@@ -98,6 +99,7 @@ class Driver:
         self._logged = ""
         self._drawn: Thought | None = None
         self._ticked_at = self._said_at = 0.0
+        gc.freeze()  # A full collection would otherwise scan every imported module, which takes several ticks.
 
     def run_once(self) -> None:
         """Take messages for one period, then answer."""
