@@ -35,7 +35,9 @@ def test_each_case_is_given_what_it_takes(case):
 def test_a_name_picks_a_case_or_its_family():
     assert [case.name for case in load_cases(["command.help", "agent"])] == [
         "agent.compact",
+        "agent.objectgoal",
         "agent.maps",
+        "agent.rsvg",
         "agent.paper",
         "command.help",
     ]
