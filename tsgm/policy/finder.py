@@ -1,10 +1,12 @@
 """The `compact` policy with a category as its goal."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tsgm.core.batch import take
+from tsgm.core.batch import Batch, take
 from tsgm.core.categories import CATEGORIES
 from tsgm.core.kernels import kernel, launch
 from tsgm.memory.floor import Floor
@@ -17,11 +19,21 @@ from tsgm.policy.interface import PolicyInput, Wanted
 from tsgm.policy.lead import Lead
 from tsgm.policy.locator import DISBELIEF, Belief
 from tsgm.policy.mixer import Update, mlp
-from tsgm.policy.planner import Ways, ways_to
+from tsgm.policy.openings import Openings
+from tsgm.policy.planner import UNREACHABLE, Ways, ways_to
 
-CODE_SIZE, SIGHTING_FACTS = 16, 7
+CODE_SIZE, SIGHTING_FACTS, OPENING_FACTS = 16, 7, 6
+RANGES = (0.7, 0.9, 1.1, 1.4)
+"""Metres within which the goal's pixels are counted. A label that spills onto something in front has few."""
+SEEN_FACTS = len(CATEGORIES) + 2 + len(RANGES)
 STANDS = (0.45, 0.7, 0.95)
 """Metres before a sighting at which the agent might stand. The object itself is an obstacle."""
+
+
+@dataclass
+class Clues(Batch):
+    sightings: Sightings
+    openings: Openings
 
 
 class FinderPolicy(SectorPolicy):
@@ -29,19 +41,21 @@ class FinderPolicy(SectorPolicy):
         super().__init__(encoders, update, memory)
         self.codes = nn.Embedding(len(CATEGORIES), CODE_SIZE)
         self.likely_place = nn.Linear(CODE_SIZE, encoders.place_size)
-        self.from_scene = mlp(len(CATEGORIES) + 2 + encoders.channels + SIGHTING_FACTS + CODE_SIZE, SIZE, SIZE // 2)
+        self.from_scene = mlp(
+            SEEN_FACTS + len(RANGES) + encoders.channels + SIGHTING_FACTS + OPENING_FACTS + CODE_SIZE, SIZE, SIZE // 2
+        )
 
     def encode_goal(self, goal: Wanted) -> Tensor:
         return self.codes(goal.category)
 
-    def no_clues(self, count: int, device: torch.device) -> Sightings:
-        return Sightings.none(count, device)
+    def no_clues(self, count: int, device: torch.device) -> Clues:
+        return Clues(Sightings.none(count, device), Openings.none(count, device))
 
     def seek(
-        self, inputs: PolicyInput, goal_code: Tensor, clues: Sightings, floor: Floor, field: Ways
-    ) -> tuple[Lead, Sightings]:
+        self, inputs: PolicyInput, goal_code: Tensor, clues: Clues, floor: Floor, field: Ways
+    ) -> tuple[Lead, Clues]:
         view, category, pose = inputs.view, inputs.goal.category, inputs.reckoning.pose
-        sightings = clues.after(view, category, pose, self.panorama)
+        sightings = clues.sightings.after(view, category, pose, self.panorama)
         trust, ways = sightings.trust, ways_to_sightings(sightings, floor, field)
         offsets = pose.inverse().apply(sightings.positions)
         # One that was reached and not stopped at gives way to the others.
@@ -50,11 +64,16 @@ class FinderPolicy(SectorPolicy):
         point, logit = take(offsets, best)[:, 0], take(trust, best)[:, 0].logit(1e-3).clamp(min=DISBELIEF)
         support = (trust * (length(offsets - point[:, None]) < 0.8)).sum(1, keepdim=True)
 
-        seen = trust.new_zeros(len(trust), SECTORS, len(CATEGORIES) + 2)
-        launch(_read_sectors, len(seen) * SECTORS, view.semantics, view.thumbnail, category, seen)
+        seen, stretch = trust.new_zeros(len(trust), SECTORS, SEEN_FACTS), length(self.panorama.thumbnail_rays)
+        launch(_read_sectors, len(seen) * SECTORS, view.semantics, view.thumbnail, stretch, category, seen)
+        counts = seen[..., -len(RANGES) :]
+        seen = torch.cat(
+            [seen[..., : -len(RANGES)], counts.log1p() / 2, counts.sum(1, True).log1p().expand_as(counts) / 2], 2
+        )
         looks = nn.functional.adaptive_avg_pool1d(view.features.mean(2), SECTORS).mT
-        facts = _sighting_facts(sightings, ways, length(offsets), best)
-        sectors = self.from_scene(torch.cat([seen, looks, facts, goal_code[:, None].expand(-1, SECTORS, -1)], 2))
+        openings, onward = clues.openings.after(inputs, floor, field, self.panorama)
+        facts = _sighting_facts(sightings, ways, length(offsets), best), self._opening_facts(openings, onward)
+        sectors = self.from_scene(torch.cat([seen, looks, *facts, goal_code[:, None].expand(-1, SECTORS, -1)], 2))
 
         objects = inputs.recall.objects
         lead = Lead(
@@ -62,13 +81,33 @@ class FinderPolicy(SectorPolicy):
             belief=Belief(Pose(point, torch.ones_like(point)), logit),
             way=ways.map(lambda tensor: take(tensor, best)),
             evidence=3 * (support + 0.05).log(),
-            likeness=seen[..., -2].amax(1) / 2,
+            likeness=seen[..., len(CATEGORIES)].amax(1) / 2,
             is_estimated=view.estimated,
             place=self.likely_place(goal_code) / 8,
             objects=(objects.categories == category[:, None]).float(),
             predictions={"sighted": torch.stack([logit, point.real, point.imag], 1)},
         )
-        return lead, sightings
+        return lead, Clues(sightings, openings)
+
+    def _opening_facts(self, openings: Openings, ways: Ways) -> Tensor:
+        """(B, SECTORS, OPENING_FACTS): the way to the one that is pursued, and how strongly all of them draw."""
+        facing, is_open = self.panorama.sector_directions, ways.lengths < UNREACHABLE
+        chosen = ways.map(lambda tensor: take(tensor, openings.chosen))
+        along = (facing * facing[chosen.sectors].conj()).real
+        facts = [
+            2 * along,
+            4 * (20 * (along - 1)).exp(),
+            chosen.lengths.log1p() - 1,
+            take(openings.areas, openings.chosen) / 3,
+        ]
+        facts = [fact * (chosen.lengths < UNREACHABLE) for fact in torch.broadcast_tensors(*facts)]
+        for scale in (1.5, 6):
+            pulls = torch.zeros_like(along).scatter_add(
+                1, ways.sectors, is_open * openings.areas * (-ways.lengths / scale).exp()
+            )
+            pulls = pulls + (pulls.roll(1, 1) + pulls.roll(-1, 1)) / 2
+            facts.append(8 * pulls / (pulls.sum(1, True) + 1e-4))
+        return torch.stack(facts, 2)
 
 
 def ways_to_sightings(sightings: Sightings, floor: Floor, field: Ways) -> Ways:
@@ -93,10 +132,16 @@ def _sighting_facts(sightings: Sightings, ways: Ways, distances: Tensor, best: T
 
 @kernel
 def _read_sectors(
-    worker: int, workers: int, semantics: np.ndarray, thumbnails: np.ndarray, goal: np.ndarray, seen: np.ndarray
+    worker: int,
+    workers: int,
+    semantics: np.ndarray,
+    thumbnails: np.ndarray,
+    stretch: np.ndarray,
+    goal: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
-    """Twice each category's highest probability in a sector; the goal's again; and that weighed by its nearness."""
-    kinds, width = seen.shape[2] - 2, THUMBNAIL[1] // SECTORS
+    """Twice each category's highest probability; the goal's again, and by its nearness; and its pixels."""
+    kinds, width = seen.shape[2] - 2 - len(RANGES), THUMBNAIL[1] // SECTORS
     for item in range(worker, len(seen) * SECTORS, workers):
         frame, sector = divmod(item, SECTORS)
         own = seen[frame, sector]
@@ -106,4 +151,6 @@ def _read_sectors(
                 for kind in range(kinds if chances[kinds] < 0.95 else 0):
                     own[kind] = max(own[kind], 2 * chances[kind])
                 own[kinds + 1] = max(own[kinds + 1], 4 * chances[goal[frame]] / (0.5 + (depth if depth else FAR)))
+                for index, reach in enumerate(RANGES):
+                    own[kinds + 2 + index] += chances[goal[frame]] * (0 < depth * stretch[column] < reach)
         own[kinds] = own[goal[frame]]

@@ -33,6 +33,8 @@ OUT_OF_BOUNDS_COST = 12.0
 SOFTNESS = 0.7
 """Metres. Spots that cost about this much more than the best still draw some of the advice."""
 FURTHEST_GOAL = DIFFICULTIES["hard"][1]
+FOR_OBJECTS = 0.7, 20.0
+"""In place of NOTICED_WITHIN and FURTHEST_GOAL: an object hides round a corner more easily, and may be anywhere."""
 
 _TEACHER = np.dtype([("has_begun", "?"), ("sees_goal", "?"), ("has_seen_goal", "?")])
 _SPOT = np.dtype([("handicap", "f4"), ("cost", "f4"), ("bin", "i4")])
@@ -63,7 +65,8 @@ class Teachers:
         exploring, shortest = depth.new_zeros(2, walks.size, BINS)
         goal_pose = depth.new_zeros(2, walks.size, dtype=torch.complex64)
         known = walks.records, horizons, self._teachers, self._spots
-        launch(_price_spots, walks.size * _SHARES, *known, walks.sights)
+        ranges = (NOTICED_WITHIN, FURTHEST_GOAL) if self.recognises else FOR_OBJECTS
+        launch(_price_spots, walks.size * _SHARES, *known, walks.sights, *ranges)
         launch(_advise, walks.size, *known, self.recognises, exploring, shortest, goal_pose)
         return Labels(
             exploring_way=exploring,
@@ -88,6 +91,8 @@ def _price_spots(
     teachers: np.ndarray,
     spots: np.ndarray,
     sights: tuple,
+    noticed_within: float,
+    furthest_goal: float,
 ) -> None:
     for item in range(worker, len(walks) * _SHARES, workers):
         row, share = divmod(item, _SHARES)
@@ -102,9 +107,9 @@ def _price_spots(
                 continue
             distance, site = route(ways, sight, target, WAYPOINT_GAP)
             if not teacher.has_begun:
-                is_out = distance > FURTHEST_GOAL or abs(point[1] - walk.position[1]) > 0.5
+                is_out = distance > furthest_goal or abs(point[1] - walk.position[1]) > 0.5
                 spot.handicap = STRAY_COST * distance + OUT_OF_BOUNDS_COST * is_out
-            if not NOTICED_WITHIN < distance < np.inf or _is_in_sight(walk, facing, horizons[row], point, SEEN_WITHIN):
+            if not noticed_within < distance < np.inf or _is_in_sight(walk, facing, horizons[row], point, SEEN_WITHIN):
                 spot.handicap = np.inf
             bearing = angle(_seen(walk, facing, ways.sites.points[site]))
             spot.cost, spot.bin = distance + spot.handicap + TURN_COST * abs(bearing), _bin(bearing, np.int64(BINS))

@@ -145,8 +145,8 @@ PRESETS = {
 FURTHER_GOALS = ("table", "sink", "refrigerator", "oven", "bathtub", "shower", "cabinet", "picture", "washing_machine")
 OBJECT_GOAL = TrainConfig(
     agent=AgentConfig(network="finder", categories=GOALS + FURTHER_GOALS),
-    protocol=replace(load_benchmark(task="objectgoal").protocol, max_steps=LONGEST_EPISODE),
-    frames=440_000,
+    protocol=replace(load_benchmark(task="objectgoal").protocol, max_steps=350),
+    frames=340_000,
     warm_start="imagegoal",
     imitation=ImitationConfig(
         optimiser=OptimiserConfig(learning_rate=1.5e-3, cool_down=0.7), teacher_phase=0.04, shortest_at_start=0.25
