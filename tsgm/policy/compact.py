@@ -56,6 +56,8 @@ class CompactDigest(Digest):
     """(B, SITUATION_FACTS)."""
     wear: Tensor
     """(B, SECTORS)."""
+    pull: Tensor
+    """As in `Lead`."""
     notes: Notes | Batch
     """Empty for an agent without memory."""
 
@@ -103,11 +105,12 @@ class SectorPolicy(nn.Module, ABC):
         facts, situation = take_bearings(panorama, inputs, lead, wear)
         notes = self.reader.take_notes(inputs, lead, floor, field) if self.reader else Batch()
         is_first, sectors = inputs.recall.step == 1, torch.cat([lead.sectors, facts], 2)
-        digest = CompactDigest(is_first, taken, reckoning.turn, sectors, situation, wear, notes)
+        pull = wear.new_zeros(len(wear), SECTORS + 1) if lead.pull is None else lead.pull
+        digest = CompactDigest(is_first, taken, reckoning.turn, sectors, situation, wear, pull, notes)
 
         predictions, hidden = self.decide(digest, goal_code, state.hidden)
-        stops = predictions["stop"] > STOP_ABOVE
-        preference = (predictions["direction"].detach() - BOREDOM * wear).softmax(1)
+        stops = predictions["stop"] + pull[:, -1] > STOP_ABOVE
+        preference = (predictions["direction"].detach() + pull[:, :-1] - BOREDOM * wear).softmax(1)
         action = steer(preference, panorama.sector_directions, stops, taken, reckoning.turn)
         return PolicyOutput(action, predictions | lead.predictions, digest), CompactState(hidden, clues, trail, floor)
 
@@ -126,14 +129,14 @@ class SectorPolicy(nn.Module, ABC):
         whole = torch.cat([_pooled(sectors), digest.situation], 1)
         direction, bearing = self.sector_heads(sectors).unbind(2)
         half_stop, visible, log_distance = self.heads(whole).unbind(1)
-        ways = (RESOLVE * (direction - BOREDOM * digest.wear)).log_softmax(1)
+        ways = (RESOLVE * (direction + digest.pull[:, :-1] - BOREDOM * digest.wear)).log_softmax(1)
         predictions = {
             "direction": direction,
             "stop": 2 * half_stop,
             "visible": visible,
             "log_distance": log_distance,
             "bearing": bearing,
-            "choice": torch.cat([ways, RESOLVE * (2 * half_stop[:, None] - STOP_ABOVE)], 1),
+            "choice": torch.cat([ways, RESOLVE * (2 * half_stop[:, None] + digest.pull[:, -1:] - STOP_ABOVE)], 1),
             "value": self.critic(whole.detach())[:, 0],
         }
         return predictions, remembered[-len(hidden) :].float()

@@ -26,6 +26,11 @@ CODE_SIZE, SIGHTING_FACTS, OPENING_FACTS = 16, 7, 6
 RANGES = (0.7, 0.9, 1.1, 1.4)
 """Metres within which the goal's pixels are counted. A label that spills onto something in front has few."""
 SEEN_FACTS = len(CATEGORIES) + 2 + len(RANGES)
+HUNCHES, PULL, LURING = 80, 3.5, -0.8
+"""The network is best at first guesses, and later paces about. So after that many steps, and in full after twice as
+many, the way to the pursued opening gains that many logits, unless a sighting has that logit."""
+LINGERING, URGE = 14, 8.0
+"""It is taught to stop well within reach. After that many steps at its edge, the stop gains that many logits."""
 STANDS = (0.45, 0.7, 0.95)
 """Metres before a sighting at which the agent might stand. The object itself is an obstacle."""
 
@@ -34,6 +39,8 @@ STANDS = (0.45, 0.7, 0.95)
 class Clues(Batch):
     sightings: Sightings
     openings: Openings
+    lingered: Tensor
+    """(B, 1) steps spent within 1 m of a trusted sighting."""
 
 
 class FinderPolicy(SectorPolicy):
@@ -49,7 +56,8 @@ class FinderPolicy(SectorPolicy):
         return self.codes(goal.category)
 
     def no_clues(self, count: int, device: torch.device) -> Clues:
-        return Clues(Sightings.none(count, device), Openings.none(count, device))
+        lingered = torch.zeros(count, 1, dtype=torch.long, device=device)
+        return Clues(Sightings.none(count, device), Openings.none(count, device), lingered)
 
     def seek(
         self, inputs: PolicyInput, goal_code: Tensor, clues: Clues, floor: Floor, field: Ways
@@ -75,7 +83,9 @@ class FinderPolicy(SectorPolicy):
         facts = _sighting_facts(sightings, ways, length(offsets), best), self._opening_facts(openings, onward)
         sectors = self.from_scene(torch.cat([seen, looks, *facts, goal_code[:, None].expand(-1, SECTORS, -1)], 2))
 
-        objects = inputs.recall.objects
+        pull = self._pull(openings, onward, inputs.recall.step) * (logit < LURING)[:, None]
+        is_there = ((trust > 0.8) & (length(offsets) < 1)).any(1, keepdim=True)
+        objects, lingered = inputs.recall.objects, clues.lingered + is_there
         lead = Lead(
             sectors=sectors,
             belief=Belief(Pose(point, torch.ones_like(point)), logit),
@@ -86,8 +96,14 @@ class FinderPolicy(SectorPolicy):
             place=self.likely_place(goal_code) / 8,
             objects=(objects.categories == category[:, None]).float(),
             predictions={"sighted": torch.stack([logit, point.real, point.imag], 1)},
+            pull=torch.cat([pull, URGE * is_there * (lingered > LINGERING)], 1),
         )
-        return lead, Clues(sightings, openings)
+        return lead, Clues(sightings, openings, lingered)
+
+    def _pull(self, openings: Openings, ways: Ways, step: Tensor) -> Tensor:
+        facing, chosen = self.panorama.sector_directions, ways.map(lambda tensor: take(tensor, openings.chosen))
+        strength = PULL * (step[:, None] / HUNCHES - 1).clamp(0, 1) * (chosen.lengths < UNREACHABLE)
+        return strength * (8 * ((facing * facing[chosen.sectors].conj()).real - 1)).exp()
 
     def _opening_facts(self, openings: Openings, ways: Ways) -> Tensor:
         """(B, SECTORS, OPENING_FACTS): the way to the one that is pursued, and how strongly all of them draw."""

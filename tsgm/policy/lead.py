@@ -26,3 +26,5 @@ class Lead:
     objects: Tensor
     """(B, M) from -1 to 1: how well each recalled object fits the goal."""
     predictions: dict[str, Tensor]
+    pull: Tensor | None = None
+    """(B, SECTORS + 1) logits for each way and for a stop. They are added to the network's when it acts."""

@@ -30,8 +30,8 @@ NEAR = 3.6
 """Metres within which the floor is known well enough to add one, or to find it walled off."""
 LOYALTY, TURN_COST, AREA_WORTH = 1.5, 0.5, 1.5
 """Metres of route that are worth keeping to the same opening, a radian of turning, and a factor of e in area."""
-PATIENCE = 30
-"""Steps for which one is pursued without getting nearer."""
+PATIENCE, FORGETTING = 30, 0.02
+"""Steps for which one is pursued without getting nearer, and metres a step by which its record lapses."""
 FREE, OPEN, DONE = 0, 1, 2
 
 
@@ -47,15 +47,17 @@ class Openings(Batch):
     """Metres of route from there."""
     areas: Tensor
     """Square metres of unseen floor that it may lead on to."""
+    least: Tensor
+    """The shortest that its route has lately been while it was pursued."""
+    stalled: Tensor
+    """Steps of pursuit since then."""
     chosen: Tensor
     """(B, 1) the slot that is being pursued."""
-    progress: Tensor
-    """(B, 2) its shortest route so far, and the steps since."""
 
     @classmethod
     def none(cls, count: int, device: torch.device) -> "Openings":
         whole = torch.zeros(count, SLOTS, dtype=torch.long, device=device)
-        return cls(whole, whole + 0j, whole, whole.float(), whole.float(), whole[:, :1], whole[:, :2].float())
+        return cls(whole, whole + 0j, whole, whole.float(), whole.float(), whole + UNREACHABLE, whole, whole[:, :1])
 
     def after(self, inputs: PolicyInput, floor: Floor, field: Ways, panorama: Panorama) -> tuple["Openings", Ways]:
         """With the way to each, which is UNREACHABLE unless it is open."""
@@ -72,11 +74,15 @@ class Openings(Batch):
             1, self.chosen, -LOYALTY * torch.ones_like(new.rests)
         )
         new.chosen = costs.argmin(1, keepdim=True)
-        route, (least, stalled) = take(ways.lengths, new.chosen)[:, 0], self.progress.unbind(1)
-        is_nearer = (new.chosen != self.chosen)[:, 0] | (route < least - 0.1)
-        new.progress = torch.stack([torch.where(is_nearer, route, least), (stalled + 1) * ~is_nearer], 1)
-        is_hopeless = (new.progress[:, 1:] > PATIENCE) & (take(new.states, new.chosen) == OPEN)
-        new.states.scatter_add_(1, new.chosen, is_hopeless.long())
+        is_open = new.states == OPEN
+        is_pursued = torch.zeros_like(is_open).scatter(1, new.chosen, True) & is_open
+        is_nearer = is_pursued & (ways.lengths < self.least - 0.2)
+        least = torch.where(is_nearer, ways.lengths, self.least + FORGETTING * ~is_pursued)
+        new.least, new.stalled = (
+            least.masked_fill(~is_open, UNREACHABLE),
+            (self.stalled + is_pursued) * (is_open & ~is_nearer),
+        )
+        new.states.masked_fill_(new.stalled > PATIENCE, DONE)
         return new, ways
 
     def _ways(self, places: Places, floor: Floor, field: Ways) -> Ways:

@@ -64,7 +64,7 @@ class Pilot:
         if isinstance(recurrent, CompactState) and isinstance(output.digest, CompactDigest):
             route = self._route(inputs, output, recurrent.floor)
             self.is_guided = route is not None
-            logits = output.predictions["direction"] if route is None else route
+            logits = output.predictions["direction"] + output.digest.pull[:, :-1] if route is None else route
             preference = (logits - BOREDOM * output.digest.wear).softmax(1)
             if self.is_guided:
                 never = torch.zeros_like(reckoning.is_still)
