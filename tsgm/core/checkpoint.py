@@ -35,6 +35,10 @@ def read_tensors(path: Path, *kinds: str) -> tuple[dict[str, Tensor], dict[str, 
     require(kind is not None, f"{path} was not written by tsgm: give a tsgm {kinds[0]} file")
     require(kind in kinds, f"{path} is a file of kind '{kind}': give a tsgm {kinds[0]} file")
     require(header["version"] <= FORMAT_VERSION, f"{path} has format version {header['version']}: upgrade tsgm")
+    if lender := header.pop("encoders_in", None):  # Shipped agents share theirs.
+        beside = path.with_name(Path(lender).name)
+        require(beside.is_file() and beside != path, f"{path} has its encoders in {beside.name}: copy that beside it")
+        tensors |= {name: one for name, one in read_tensors(beside, "agent")[0].items() if name.startswith("encoders.")}
     return tensors, header
 
 
