@@ -8,7 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 import pytest
 
-from tsgm import Action
+from tsgm import Action, TsgmError
 from tsgm.core.config import load_config
 from tsgm.robot.config import Job, RobotConfig
 from tsgm.robot.frames import Outcome, Thought
@@ -190,3 +190,44 @@ def test_it_gives_up(ros):
 def test_the_control_loop_does_not_import_torch():
     code = "import sys, tsgm.cli, tsgm.robot.pilot; sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_it_does_not_drive_on_a_laser_that_is_blind_ahead(ros):
+    bench = Bench(ros, [Action.FORWARD] * 3)
+    bench.wall = np.nan
+    assert not bench.run(2).any() and "too few ahead" in bench.pilot.status()["held_by"]
+    with pytest.raises(TsgmError, match="straight ahead"):
+        Bench(ros, [], "laser.mast=[[-170,170]]")
+
+
+def test_a_late_scan_lengthens_the_stop_zone(ros):
+    gone = []
+    for delay in (0, 0.9):
+        bench = Bench(ros, [Action.FORWARD])
+        bench.wall, bench.delay = 0.45, delay
+        bench.run(4)
+        gone.append(bench.position.real)
+    assert gone[1] < gone[0] - 0.05
+
+
+def test_depth_that_cannot_see_low_things_does_not_arm_it(ros):
+    ring = Bench(ros, [], "camera.yaws=[0,90,180,-90]", "camera.hfov=100").pilot.guard
+    assert not ring.sees_low((120, 640)) and Bench(ros, []).pilot.guard.sees_low((128, 256))
+
+
+def test_an_answer_from_before_an_emergency_stop_is_not_acted_on(ros):
+    bench = Bench(ros, [])
+    bench.run(0.2)
+    answer = bench.pilot._waiting[0][0]
+    for pressed in (True, False):
+        bench.pilot.emergency(pressed)
+    bench.pilot.arm(True)
+    answer.set_result(Thought(Action.FORWARD, {}, None, None, None))
+    assert bench.pilot.is_armed and not bench.run(2).any() and len(bench.asked) == 2
+
+
+def test_a_jump_in_the_odometry_ends_the_move(ros):
+    bench = Bench(ros, [Action.LEFT])
+    bench.run(0.1)
+    bench.yaw = -2.8
+    assert not bench.run(3).any()

@@ -26,6 +26,7 @@ def deploy(
     from tsgm.core.errors import require
     from tsgm.core.files import packaged
     from tsgm.robot.config import Job, RobotConfig
+    from tsgm.robot.folder import require_room_for_a_map
     from tsgm.robot.goals import task_of
 
     words = overrides or []
@@ -41,6 +42,7 @@ def deploy(
     task_of(goal)  # To refuse a wrong one before the agent loads.
     settings, perception = split_perception(words[:cut])
     job = Job(load_config(RobotConfig(), config, settings), goal, agent, memory, out, perception)
+    require_room_for_a_map(out, memory, replaces_replays=bool(replay))
 
     if replay:
         from tsgm.robot import replay as replaying
@@ -56,9 +58,4 @@ def deploy(
     )
     from tsgm.robot.node import drive
 
-    saved = out and out / "memory.safetensors"
-    require(
-        not (saved and saved.exists()) or (memory and memory.samefile(saved)),
-        f"{saved} is the map of an earlier run: give it as --map to add to it, or give a new --out",
-    )
     drive(job, arm, words[cut:])

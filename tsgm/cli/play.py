@@ -17,6 +17,10 @@ def play(
 ) -> None:
     """Drive the simulator from the keyboard, in the terminal, and watch the graph grow."""
     from tsgm.agent import Agent
+    from tsgm.robot.folder import require_room_for_a_map
+
+    require_room_for_a_map(out, memory)
+
     from tsgm.evaluation.play import Game, play_in_terminal
     from tsgm.houses import split_houses
     from tsgm.sim.simulator import Simulator

@@ -60,6 +60,10 @@ class LaserMount:
 
     def __post_init__(self) -> None:
         _require_pairs("mast", self.mast, "[[170, -170]]")
+        require(
+            not any(-first % 360 <= (last - first) % 360 for first, last in self.mast),
+            "mast would hide what is straight ahead. Each pair runs leftward, so behind is [[170, -170]]",
+        )
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ REACTION = 0.2
 """Seconds allowed from an obstacle's message to the wheels beginning to brake."""
 NEARER = 0.002
 """Metres by which a move must close on a point for that to count."""
+LOW_ENOUGH = math.radians(-60)
 _LEVEL, _SLOPE = np.exp(1j * np.radians(np.arange(0, 360, 1.5))), np.radians(np.arange(-80, 61, 2.0))[:, None]
 _FAN = np.stack(
     np.broadcast_arrays(*(np.cos(_SLOPE) * part for part in (_LEVEL.real, _LEVEL.imag)), np.sin(_SLOPE)), -1
@@ -34,14 +35,15 @@ class Guard:
         self._rim = 0 if body.footprint else body.radius
 
     def laser_obstacles(self, laser: Laser) -> np.ndarray | None:
-        """None if it has no reading at all, and so is blind."""
-        if np.isnan(laser.ranges).all():
+        """None if it is blind where the robot goes: under a quarter of its beams within 60° of ahead have a reading."""
+        ahead = laser.ranges[np.cos(laser.bearings) >= 0.5]
+        if 4 * np.count_nonzero(~np.isnan(ahead)) < max(len(ahead), 1):
             return None
         hit = laser.ranges < np.inf
         return complex(*laser.origin) + np.maximum(laser.ranges[hit], 0) * np.exp(1j * laser.bearings[hit])
 
     def depth_obstacles(self, depth: np.ndarray) -> np.ndarray | None:
-        """Likewise."""
+        """None if it has no reading at all."""
         body, ranges = self.robot.body, _fan(self.robot.camera, depth.shape).ranges(depth)
         if np.isnan(ranges).all():
             return None
@@ -54,10 +56,14 @@ class Guard:
         matters[may_be_own] = self._gaps(self._core, points[may_be_own]) > 0
         return points[matters]
 
+    def sees_low(self, shape: Shape) -> bool:
+        """Whether depth of that shape looks down far enough to show what is just ahead of the wheels."""
+        return bool(_fan(self.robot.camera, shape).clear[_SLOPE[:, 0] <= LOW_ENOUGH, 0].any())
+
     def touching(self, obstacles: np.ndarray) -> complex | None:
         """One that is inside the footprint, so that no move is safe."""
-        near = obstacles[np.abs(obstacles) <= self.robot.body.reach]
-        return next(iter(near[self._gaps(self._core, near) <= 0]), None)
+        near = obstacles[np.abs(obstacles) <= self.robot.body.reach + NEARER]
+        return next(iter(near[self._gaps(self._core, near) <= NEARER]), None)
 
     def blocks(self, obstacles: np.ndarray, ahead: float = 0, turn: float = 0) -> bool:
         """Whether going so many metres, or turning so many radians, closes to within the margin of any.

@@ -45,6 +45,8 @@ class Trace:
 class Lens:
     """One camera, seen as a rig. `group` names its settings in messages."""
 
+    _is_trusted = False
+
     def __init__(self, camera: Camera, rig: Rig, group: str = "camera") -> None:
         self.camera, self.rig, self.group = camera, rig, group
         self._checked: set[Shape] = set()
@@ -77,11 +79,12 @@ class Lens:
                 f"cameras, set {self.group}.yaws and {self.group}.hfov",
             )
             require(not is_two_fisheyes(rgb), f"{name} shows two fisheye circles: {STITCH}")
-            # Phones take photos of this shape. Cameras do not stream it, and one odd frame must not end a run.
+            # Only a camera's first picture is judged so, since one odd frame must not end a run.
             require(
-                self.group != "goal" or not has_open_ends(rgb),
+                self._is_trusted or not has_open_ends(rgb),
                 f"{name} is narrow, as its left and right edges do not meet, and the agent needs 360°. {cure}",
             )
+            self._is_trusted = self.group != "goal"
         pixels, span = _pixels(camera, self.rig, (rows, columns)), self.rig.hfov * len(self.rig.yaws)
         around = pixels.inside[self.rig.height // 2].mean()
         require(

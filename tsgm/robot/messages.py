@@ -77,7 +77,8 @@ def laser_of(message: Any, mount: LaserMount) -> Laser:
     bearings = math.radians(mount.yaw) + (-angles if mount.upside_down else angles)
     # Drivers older than REP 117 mark no return with 0 or with a range beyond the limit.
     ranges = np.where(ranges > (message.range_max or np.inf), np.inf, ranges)
-    is_void = np.isfinite(ranges) & ((ranges <= 0) | (ranges < message.range_min))
+    # One a little under the lower limit is inexact, but something is there.
+    is_void = np.isfinite(ranges) & (ranges <= message.range_min / 3)
     return Laser(np.where(is_void | within(mount.mast, bearings), np.nan, ranges), bearings, (mount.x, mount.y))
 
 

@@ -36,7 +36,8 @@ def read_depth(source: Path | bytes, name: object = None) -> np.ndarray:
     """(rows, columns): whole numbers are millimetres, and floats are metres."""
     if isinstance(source, Path) and source.suffix.lower() == ".npy":
         try:
-            depth = np.load(source).squeeze()
+            with source.open("rb") as file:
+                depth = np.lib.format.read_array(file).squeeze()
         except (ValueError, EOFError) as error:
             raise DamagedError(f"cannot read {source} as an array ({error}): save it again") from error
     else:

@@ -44,6 +44,8 @@ class Pilot:
         self._waiting: deque[tuple[Future[Any], Callable[[Future[Any]], None]]] = deque()
         self._orders = 0
         """Counts changes of mind, so that an answer to an earlier question is not acted on."""
+        self._disarmings = 0
+        """Likewise, since the robot may have been moved meanwhile. A goal that is being read still stands."""
         self._move: Move | None = None
         self._outcome: Outcome | None = None
         """Of the move that the agent has yet to hear about."""
@@ -58,6 +60,7 @@ class Pilot:
         self.is_armed, self.notice = wanted and not refusal, f"will not arm: {refusal}" if refusal else ""
         if not self.is_armed:
             self._halt()
+            self._disarmings += 1
 
     def emergency(self, pressed: bool) -> None:
         """Releasing it arms nothing."""
@@ -134,14 +137,16 @@ class Pilot:
         if self._hazard:
             move.progressed_at = self._now
             return Velocity()
-        if move.is_done(pose):
+        if move.is_done(pose) or move.remaining(pose) > 2 * move.size:  # The odometry jumped, or it was carried.
             self._halt()
             return Velocity()
         velocity = move.velocity(pose)
         speed = velocity.ahead if move.is_step else abs(velocity.turn)
         # What lies beyond the end of the move is no danger, but the robot has come on since it was seen.
-        reach = move.remaining(pose) + any(self._velocity) * speed * self.senses.range_age(self._now)
-        reach = min(reach, self.guard.stopping_distance(speed, move.braking))
+        age = self.senses.range_age(self._now)
+        reach = move.remaining(pose) + any(self._velocity) * speed * age
+        overdue = speed * max(0, age - self.robot.safety.timeout)
+        reach = min(reach, self.guard.stopping_distance(speed, move.braking) + overdue)
         sweep = (reach, 0.0) if move.is_step else (0.0, move.side * reach)
         if self.guard.blocks(self.senses.obstacles, *sweep) or move.has_stalled(pose, self._now):
             self._halt(blocked=True)
@@ -163,11 +168,12 @@ class Pilot:
         if frame := self.senses.frame(max(self._rested_at + self.robot.drive.settle, self._looked_at)):
             outcome = self._outcome or (None if frame.pose or self._is_blind_tour else Outcome(Action.STOP))
             self._looked_at = self._now
-            self._request(partial(self._decided, self._orders if self._is_driving else None), "step", frame, outcome)
+            asked = (self._orders, self._disarmings) if self._is_driving else None
+            self._request(partial(self._decided, asked), "step", frame, outcome)
 
     @property
     def _is_blind_tour(self) -> bool:
-        return self.job.out is not None and self.task == "idle" and not self.moves
+        return self.job.out is not None and self.task != "loading" and not self._is_driving
 
     def _is_due(self) -> bool:
         if self.thought is None:
@@ -193,14 +199,14 @@ class Pilot:
         if orders == self._orders:
             self.task, self.notice, self.moves, self.blocked_moves = "navigating", "", 0, 0
 
-    def _decided(self, orders: int | None, answer: Future[Thought]) -> None:
+    def _decided(self, asked: tuple[int, int] | None, answer: Future[Thought]) -> None:
         try:
             self.thought = answer.result()
         except DamagedError as error:
             self.notice = f"frame skipped: {error}"
             return
         self._outcome, action = None, self.thought.action
-        if orders != self._orders or not self._is_driving:
+        if asked != (self._orders, self._disarmings) or not self._is_driving:
             return
         if action == Action.STOP or self.moves == self.robot.drive.max_steps:
             self.task = "arrived" if action == Action.STOP else "gave up"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -80,9 +81,10 @@ def _entries(folder: Path) -> list[Path]:
     return sorted((one for one in folder.iterdir() if not one.name.startswith(".")), key=_natural)
 
 
-def _natural(path: Path) -> list[str | int]:
-    parts = re.split(r"(\d+)", path.stem.lower())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+def _natural(path: Path) -> list[str | Decimal]:
+    """A number may be seconds with a fraction."""
+    parts = re.split(r"(\d+(?:\.\d+$)?)", path.stem.lower())
+    return [Decimal(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _key(path: Path) -> tuple[str | int, ...]:

@@ -11,10 +11,9 @@ from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import write_text
 from tsgm.core.progress import console, progress_bar
 from tsgm.robot.config import Job
+from tsgm.robot.folder import ACTIONS_FILE, REPORT_FILE
 from tsgm.robot.pictures import DamagedError
 from tsgm.robot.recordings import open_recording
-
-REPORT_FILE = "report.html"
 
 
 def replay(path: Path, job: Job) -> list[dict[str, Any]]:
@@ -23,7 +22,7 @@ def replay(path: Path, job: Job) -> list[dict[str, Any]]:
     recording = open_recording(path, job.robot)
 
     from tsgm.reports.recording import write_recording_report  # Slow, so only once the input is known to be good.
-    from tsgm.robot.session import ACTIONS_FILE, Session
+    from tsgm.robot.session import Session
 
     session = Session(job)
     records: list[dict[str, Any]] = []

@@ -44,6 +44,7 @@ class Senses:
         self.feeds = {sensor: [Feed(topic) for topic in topics] for sensor, topics in robot.topics.sensors.items()}
         self._poses: deque[tuple[float, Pose]] = deque(maxlen=KEPT_POSES)
         self._obstacles: dict[str, np.ndarray] = {}
+        self._sees_low = False
 
     def hear(self, sensor: str, number: int, message: Any, now: float, ros_now: float) -> None:
         feed, stamp = self.feeds[sensor][number], stamp_of(message)
@@ -70,7 +71,7 @@ class Senses:
 
     @property
     def has_range(self) -> bool:
-        return bool(self._obstacles)
+        return "scan" in self._obstacles or ("depth" in self._obstacles and self._sees_low)
 
     @property
     def obstacles(self) -> np.ndarray:
@@ -112,7 +113,8 @@ class Senses:
             ring = [message if place == number else feed.message for place, feed in enumerate(self.feeds[sensor])]
             if any(one is None for one in ring):
                 return
-            obstacles = self.guard.depth_obstacles(joined(depth_of, ring))
+            depth = joined(depth_of, ring)
+            obstacles, self._sees_low = self.guard.depth_obstacles(depth), self.guard.sees_low(depth.shape)
         if obstacles is None:
-            raise DamagedError("it holds no valid reading")
+            raise DamagedError("it holds no valid reading, or too few ahead")
         self._obstacles[sensor] = obstacles

@@ -13,12 +13,12 @@ from tsgm.core.errors import require
 from tsgm.core.observations import ImageGoal, Observation
 from tsgm.reports.graph_map import MapSketch
 from tsgm.robot.config import Job
+from tsgm.robot.folder import ACTIONS_FILE, MEMORY_FILE
 from tsgm.robot.frames import Frame, Outcome, Pose, Thought
 from tsgm.robot.goals import read_goal, task_of
 from tsgm.robot.lens import Lens
 from tsgm.robot.moves import STEP, TURN
 
-ACTIONS_FILE, MEMORY_FILE = "actions.jsonl", "memory.safetensors"
 SLIGHT = 0.3
 """The share of a step or a turn below which odometry's motion is left to add up."""
 
