@@ -128,5 +128,9 @@ def test_the_chain_from_segmenter_to_agent_runs(tsgm, tmp_path):
     assert Agent.load(tmp_path / "run").navigator.config.task == "objectgoal"
     with pytest.raises(SystemExit, match="add one with `tsgm segmenter`"):
         tsgm(*common, "--out", tmp_path / "blind", f"encoders={SHIPPED['imagegoal']}")
+    with pytest.raises(SystemExit, match="tsgm atlas"):
+        tsgm(*common, "--out", tmp_path / "rsvg", "--from", "rsvg")
+    with pytest.raises(SystemExit, match="unknown category 'sofaa'"):
+        tsgm(*common, "--out", tmp_path / "typo", "ppo.env.categories=[sofaa]")
     with pytest.raises(SystemExit, match="only for image goals"):
         tsgm(*common, "--out", tmp_path / "paper", "preset=paper")

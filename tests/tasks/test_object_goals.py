@@ -41,7 +41,10 @@ def block(name, low, high, instance=0):
 def parlour(folder, name="couch_1"):
     """A sofa with its back to a wall at z = 0, which can be walked round at either end."""
     floor, wall = block("floor", (-4, -0.1, -4), (4, 0, 4)), block("wall", (-3, 0, -0.05), (3, 2.5, 0.05))
-    write_gltf([floor, wall, block(name, *SOFA, instance=int(name == "couch_1"))], path := folder / "parlour.glb")
+    write_gltf(
+        [floor, wall, block(name, *SOFA, instance={"couch_1": 1, "geometry_7": 7}.get(name, 0))],
+        path := folder / "parlour.glb",
+    )
     sofa = {"id": 1, "category": "Sofa", "center": np.mean(SOFA, 0).tolist(), "size": np.ptp(SOFA, axis=0).tolist()}
     path.with_suffix(".objects.json").write_text(json.dumps({"objects": [sofa]}))
     return Simulator.open(path)
@@ -61,9 +64,10 @@ def episodes(house):
     return generate_object_episodes([house.path], 12, 0)
 
 
-@pytest.mark.parametrize("name", ["couch_1", "a mesh with no id"])
+@pytest.mark.parametrize("name", ["couch_1", "a mesh with no id", "geometry_7"])
 def test_view_points_fill_the_metre_before_an_object_and_not_behind_its_wall(tmp_path, name):
     sim = parlour(tmp_path, name)
+    assert sim.shows_objects == (name == "couch_1")
     (sofa,) = find_targets(sim, GOALS)["couch"]
     assert gaps(sofa.view_points, np.array(SOFA)).max() <= 1 and sofa.view_points[:, 2].max() < 0
     spots = sim.navmesh.sample(np.random.default_rng(0), 3000, int(sim.navmesh.island_areas.argmax()))

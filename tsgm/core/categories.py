@@ -69,6 +69,11 @@ def category_number(name: str) -> int:
     return _NUMBERS.get("_".join(name.lower().replace("-", " ").split()), -1)
 
 
+def plain_name(name: str) -> str:
+    """Ours for a category that we have, and else the name as it is."""
+    return CATEGORIES[number] if (number := category_number(name)) >= 0 else name
+
+
 def known_category(name: object, known: Sequence[str] = CATEGORIES) -> str:
     """Our name for a category, which must be one of `known`."""
     number = category_number(name) if isinstance(name, str) else -1

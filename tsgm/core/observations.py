@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tsgm.core.categories import CATEGORIES, known_category
+from tsgm.core.categories import CATEGORIES, VOCABULARIES, category_number, known_category
 
 Task = Literal["imagegoal", "objectgoal"]
 TASKS: tuple[Task, ...] = get_args(Task)
@@ -78,7 +78,8 @@ class ObjectGoal:
     category: str
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "category", known_category(self.category))
+        if self.category not in VOCABULARIES["mp3d"] or category_number(self.category) >= 0:  # Others' agents may know.
+            object.__setattr__(self, "category", known_category(self.category))
 
     @property
     def number(self) -> int:

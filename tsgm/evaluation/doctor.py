@@ -192,17 +192,18 @@ def check_weights() -> Outcome:
     rgb, depth = np.full((*shape, 3), 128, np.uint8), np.ones(shape, np.float32)
     agent.reset(ImageGoal(rgb, depth))
     agent.act(rgb, depth)
-    return "ok", "the image-goal agent loads and acts"
+    for name in ("objectgoal", "rsvg"):
+        Agent.load(name)
+    return "ok", "the image-goal agent loads and acts, and the object-goal agents load"
 
 
 def check_data(
     config: Path | None, episodes: Path | None = None, scenes: Path | None = None, optional: bool = False
 ) -> Outcome:
-    from tsgm.core.config import load_config
-    from tsgm.tasks.benchmark import Benchmark
-    from tsgm.tasks.episode_files import read_episodes
+    from tsgm.tasks.benchmark import load_benchmark
+    from tsgm.tasks.episode_files import read_episodes, task_of_episodes
 
-    benchmark = load_config(Benchmark(), config)
+    benchmark = load_benchmark(config, task=task_of_episodes(episodes) if episodes and episodes.exists() else None)
     episode_path, scene_folder = episodes or benchmark.data.episodes, scenes or benchmark.data.scenes
     if not scene_folder:
         if not episode_path:

@@ -152,7 +152,7 @@ class NavigatorDriver(Driver):
 def _true_categories(walk: Walk) -> np.ndarray:
     """Of each pixel of the present view; -1 for none."""
     names = walk.sim.categories
-    require(names, f"true_detections needs object labels, and {walk.sim.path} has none: leave it out")
+    require(walk.sim.shows_objects, f"true_detections needs meshes named <category>_<id>, which {walk.sim.path} lacks")
     ids, pixels = np.unique(photograph(walk, walk.position, walk.yaw).instances[0], return_inverse=True)
     return np.array([category_number(names.get(one, "")) for one in ids.tolist()])[pixels].reshape(
         walk.protocol.rig.shape

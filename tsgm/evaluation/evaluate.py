@@ -11,7 +11,7 @@ from typing import Any
 import numba
 
 from tsgm.core.ablations import RsvgConfig
-from tsgm.core.categories import CATEGORIES, category_number
+from tsgm.core.categories import category_number
 from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import find_device
 from tsgm.core.errors import require, require_positive
@@ -99,10 +99,8 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     require(driver.atlas or benchmark.rsvg == RsvgConfig(), "the rsvg settings are only for that agent: --agent rsvg")
     data = benchmark.load()
     episodes = data.episodes[: config.limit]
-    if isinstance(driver, NavigatorDriver | ContestantDriver):
-        _require_known(
-            episodes, driver.navigator.config.categories if isinstance(driver, NavigatorDriver) else CATEGORIES
-        )
+    if isinstance(driver, NavigatorDriver) and benchmark.task == "objectgoal":
+        _require_known(episodes, driver.navigator.config.categories)
 
     seen = sorted({data.scenes[episode.scene].stem for episode in episodes} & driver.known_scenes)
     if seen:

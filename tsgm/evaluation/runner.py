@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from tsgm.core.categories import plain_name
 from tsgm.evaluation.drivers import Driver
 from tsgm.evaluation.failures import Witness
 from tsgm.reports.records import EpisodeResult, Moment, Replay
@@ -50,7 +51,7 @@ def run_episodes(
                     episode.difficulty,
                     **asdict(walk.measures()),
                     failure=witness.failure(),
-                    category=next(iter(episode.categories), None),
+                    category=next(map(plain_name, episode.categories), None),
                 )
                 on_result()
                 if number in moments:

@@ -30,7 +30,7 @@ class EpisodeResult:
     distance_to_success: float = 0.0
     """How much of `distance_to_goal` lies beyond the success distance."""
     category: str | None = None
-    """Of an object goal, as its episode names it."""
+    """Of an object goal."""
 
 
 @dataclass(frozen=True)

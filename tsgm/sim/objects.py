@@ -76,5 +76,5 @@ def _object(entry: dict) -> SceneObject:
     if "center" not in entry and "size" not in entry:
         return SceneObject(number, category)
     center, size = np.array([entry["center"], entry["size"]], float).reshape(2, 3)
-    require(np.isfinite([center, size]).all() and (size >= 0).all(), f"object {number} has the size {entry['size']}")
+    require(np.isfinite([center, size]).all() and (size >= 0).all(), f"object {number} has no sound box")
     return SceneObject(number, category, np.array([center - size / 2, center + size / 2]))

@@ -101,6 +101,14 @@ class Simulator(ABC):
         """The kind of each object in `Views.instances`."""
         return {one.id: one.category for one in self.objects}
 
+    @cached_property
+    def shows_objects(self) -> bool:
+        """Whether `Views.instances` holds any of their ids, as it does not where the meshes are named otherwise."""
+        spots = self.navmesh.sample(np.random.default_rng(0), 32)
+        return bool(
+            np.isin(self.render(spots, [(0, 0, 0, 1)] * len(spots)).instances, [*self.categories.keys() - {0}]).any()
+        )
+
     @abstractmethod
     def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> Views:
         """`render`, given finite positions and unit quaternions."""

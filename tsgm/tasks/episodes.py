@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tsgm.core.categories import plain_name
 from tsgm.core.observations import Task
 
 Position = tuple[float, float, float]
@@ -90,6 +91,6 @@ def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
         "geodesic_distance": {name: round(metres, 2) for name, metres in spread.items()},
         "with_goal_heading": sum(episode.goal_yaw is not None for episode in episodes),
         "with_several_goals": sum(bool(episode.other_goals) for episode in episodes),
-        "categories": dict(Counter(category for episode in episodes for category in episode.categories)),
+        "categories": dict(Counter(plain_name(category) for episode in episodes for category in episode.categories)),
         "per_scene": dict(Counter(episode.scene for episode in episodes)),
     }

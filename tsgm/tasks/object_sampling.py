@@ -55,19 +55,7 @@ def generate_object_episodes(
     categories: Sequence[str] = GOALS,
 ) -> list[Episode]:
     """As `generate_episodes`, spread evenly over the categories and the scenes that have them."""
-    simulator = simulator or SimulatorConfig()
-    paths = [path for path in scene_paths if path.with_suffix(".objects.json").is_file()]
-    if not paths and simulator.backend == "habitat":  # Only it reads the labels of scans.
-        paths = list(scene_paths)
-    else:
-        simulator = replace(simulator, backend="embedded")
-    require(
-        paths,
-        "object-goal episodes need the boxes of the objects: put a NAME.objects.json beside each scene, "
-        "or its Gibson or MP3D semantic files and set simulator.backend=habitat",
-    )
-    for path in sorted(set(scene_paths) - set(paths)):
-        console.print(f"Leaving out {path}, which has no {path.stem}.objects.json beside it.")
+    paths, simulator = scenes_with_boxes(scene_paths, simulator or SimulatorConfig())
     found: dict[Path, dict[str, tuple[Target, ...]]] = {}
 
     def draw(sim: Simulator, rng: np.random.Generator, name: str) -> Episode:
@@ -84,3 +72,20 @@ def generate_object_episodes(
     )
     with progress_bar("Finding view points", min(len(paths), count)) as advance:
         return deal_episodes(paths, count, seed, body, folder, simulator, list(categories), draw, lack)
+
+
+def scenes_with_boxes(scene_paths: Sequence[Path], simulator: SimulatorConfig) -> tuple[list[Path], SimulatorConfig]:
+    """Those that say where their objects are, and the simulator in which to draw episodes there."""
+    paths = [path for path in scene_paths if path.with_suffix(".objects.json").is_file()]
+    if not paths and simulator.backend == "habitat":  # Only it reads the labels of scans.
+        paths = list(scene_paths)
+    else:
+        simulator = replace(simulator, backend="embedded")
+    require(
+        paths,
+        "object-goal episodes need the boxes of the objects: put a NAME.objects.json beside each scene, "
+        "or its Gibson or MP3D semantic files and set simulator.backend=habitat",
+    )
+    for path in sorted(set(scene_paths) - set(paths)):
+        console.print(f"Leaving out {path}, which has no {path.stem}.objects.json beside it.")
+    return paths, simulator

@@ -24,14 +24,14 @@ REACH = 1.0
 """Metres along the floor from the box."""
 SPACING = 0.1
 """Metres between view points. Any spot among them is then within the success distance of one."""
-VERSION = 1
+VERSION = 2
 """Raise it with any change to what is found: it names the cached files."""
 LOOKOUT = Rig(yaws=(135, 45, -45, -135), hfov=90, width=24, height=64)
 """All the way round and 69 degrees up and down, as an agent that turns and tilts its camera can look."""
 CEILING, FLOOR = 2.2, -0.3
 """Metres above a spot. A box that lies wholly beyond either is on another storey."""
 SKIN = 0.02
-"""Metres by which a pixel may lie outside a box, in a scene whose meshes have no ids."""
+"""Metres by which a pixel may lie outside a box."""
 VIEWS_AT_ONCE = 256
 
 
@@ -86,23 +86,37 @@ def _cached(sim: Simulator, ids: np.ndarray, boxes: np.ndarray, spacing: float, 
 
 def _find(sim: Simulator, ids: np.ndarray, boxes: np.ndarray, spacing: float, reach: float) -> list[np.ndarray]:
     """Each view point (V, 3), the number of its box, and the share of the pixels that the object fills from there."""
-    grid, lookout = floor_grid(sim.navmesh, spacing), replace(LOOKOUT, elevation=sim.rig.elevation)
+    grid = floor_grid(sim.navmesh, spacing)
     below, above = boxes[:, 0] - grid[:, None], grid[:, None] - boxes[:, 1]
     gaps = np.linalg.norm(np.maximum(below, above).clip(min=0)[..., ::2], axis=2)
     is_near = (gaps <= reach) & (below[..., 1] < CEILING) & (-above[..., 1] > FLOOR)
     grid, is_near = grid[is_near.any(1)], is_near[is_near.any(1)]
-    shares, boxed = np.zeros(is_near.shape), np.zeros(is_near.shape)
-    rays = from_plane(lookout.column_stretch() * np.exp(1j * lookout.column_bearings()))
-    rays = rays + lookout.row_slopes()[:, None, None] * np.array([0, 1, 0])
-    for first in range(0, len(grid), VIEWS_AT_ONCE):
-        spots = grid[first : first + VIEWS_AT_ONCE]
-        views = sim.render(spots, quaternion_from_yaw(np.zeros(len(spots))), lookout)
-        for view, box in np.argwhere(is_near[first : first + VIEWS_AT_ONCE]):
-            shares[first + view, box] = np.count_nonzero(views.instances[view] == ids[box]) / views.depth[view].size
-            if not (views.instances[view].any() or shares.any()):
-                hits = spots[view] + (0, lookout.elevation, 0) + views.depth[view, ..., None] * rays
-                low, high = boxes[box, 0] + (-SKIN, SKIN, -SKIN), boxes[box, 1] + SKIN  # Not the floor beneath it.
-                boxed[first + view, box] = ((low <= hits) & (hits <= high)).all(2).mean()
-    shares = shares if shares.any() else boxed
+    shares, is_astray = _shares(sim, grid, is_near, boxes, ids)
+    # A mesh may have no id, or another object's.
+    unnamed = is_near & (~shares.any(0) | (2 * is_astray.sum(0) > np.count_nonzero(shares, axis=0)))
+    shares = np.where(unnamed, _shares(sim, grid, unnamed, boxes, None)[0], shares)
     spots, owners = np.nonzero(shares)
     return [grid[spots], np.ascontiguousarray(owners), shares[spots, owners]]
+
+
+def _shares(
+    sim: Simulator, grid: np.ndarray, is_asked: np.ndarray, boxes: np.ndarray, ids: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """(P, K): the share of the pixels with each id, or else in each box; and whether the first is outside it."""
+    lookout, asked = replace(LOOKOUT, elevation=sim.rig.elevation), np.flatnonzero(is_asked.any(1))
+    shares, is_astray = np.zeros(is_asked.shape), np.zeros_like(is_asked)
+    rays = from_plane(lookout.column_stretch() * np.exp(1j * lookout.column_bearings()))
+    rays = (rays + lookout.row_slopes()[:, None, None] * np.array([0, 1, 0])).reshape(-1, 3)
+    for first in range(0, len(asked), VIEWS_AT_ONCE):
+        rows = asked[first : first + VIEWS_AT_ONCE]
+        views = sim.render(grid[rows], quaternion_from_yaw(np.zeros(len(rows))), lookout)
+        for view, box in np.argwhere(is_asked[rows]):
+            eye, depth = grid[rows[view]] + (0, lookout.elevation, 0), views.depth[view].reshape(-1, 1)
+            if ids is None:
+                low, high = boxes[box, 0] + (-SKIN, SKIN, -SKIN), boxes[box, 1] + SKIN  # Not the floor beneath it.
+                hits = eye + depth * rays
+                shares[rows[view], box] = ((low <= hits) & (hits <= high)).all(1).mean()
+            elif ids[box] and len(own := np.flatnonzero(views.instances[view] == ids[box])):
+                hit, shares[rows[view], box] = eye + depth[own[0]] * rays[own[0]], len(own) / len(rays)
+                is_astray[rows[view], box] = np.maximum(boxes[box, 0] - hit, hit - boxes[box, 1]).max() > 5 * SKIN
+    return shares, is_astray

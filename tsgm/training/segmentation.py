@@ -119,6 +119,9 @@ class Photographer:
     def _facts(self, sim: Simulator) -> tuple[np.ndarray, np.ndarray]:
         """The class of each instance id, with a last for all that are unlisted, and the centres of goal objects."""
         if sim not in self._known:
+            require(
+                sim.shows_objects, f"{sim.path} shows no labelled object: name its meshes <category>_<id>, or move it"
+            )
             goals = [one for one in sim.objects if 0 <= category_number(one.category) < len(GOALS)]
             centres = np.array([one.box.mean(0) for one in goals if one.box is not None])
             self._known[sim] = np.append(class_numbers(sim), -1) % (BACKGROUND + 1), centres

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from tsgm.core.categories import CATEGORIES, known_category
 from tsgm.core.checkpoint import read_tensors, weights_hash
 from tsgm.core.devices import find_device
 from tsgm.core.errors import require
@@ -18,6 +19,7 @@ from tsgm.policy.navigator import Navigator
 from tsgm.policy.shipped import AGENT_FILE, agent_file
 from tsgm.sim.pool import ScenePool
 from tsgm.tasks.benchmark import split_scenes
+from tsgm.tasks.object_sampling import scenes_with_boxes
 from tsgm.training.config import OBJECT_GOAL, PRESETS, STAGES, TrainConfig
 from tsgm.training.losses import head_losses
 from tsgm.training.optimiser import Optimiser
@@ -130,6 +132,7 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
     if config.start:
         navigator = Navigator.load(config.source, policy)
         task = navigator.config.task
+        require(navigator.config.network != "rsvg", "RSVG does not learn by walking: make another with `tsgm atlas`")
         require(
             task == config.protocol.task, f"{config.source} is an agent for {task}: train that task, or start afresh"
         )
@@ -143,6 +146,8 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
         ranks.say(f"Using the encoders in {config.source}." if config.encoders else "Using the shipped encoders.")
         if config.warm_start:
             _take_shared_layers(navigator, agent_file(config.warm_start), ranks)
+    for name in (*config.imitation.env.categories, *config.ppo.env.categories):
+        known_category(name, navigator.config.categories or CATEGORIES)
     protocol = config.protocol
     navigator.fit_robot(protocol.rig, protocol.motion.gait)
     if policy and ranks.size > 1:  # Under torchrun, each rank has made one of its own.
@@ -180,6 +185,8 @@ def _scenes(config: TrainConfig, ranks: Ranks) -> tuple[list[Path], list[Path]]:
     if not config.scenes:
         return ranks.first_then_others(lambda: split_houses("train", config.houses)), []
     scenes = split_scenes(Path(config.scenes), config.hold_out)[0]
+    if config.protocol.task == "objectgoal":
+        scenes = scenes_with_boxes(scenes, config.simulator)[0]
     if config.validation.episodes == 0:
         return scenes, []
     if not (held_out := scenes[4::10]):
