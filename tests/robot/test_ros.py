@@ -258,10 +258,10 @@ def test_each_hazard_stops_it_promptly(start):
 
 
 def test_a_tour_driven_by_hand_is_saved_and_then_followed_to_a_photo_and_an_object(start, tmp_path):
-    rig, goal, photo = start(4, (4, 6), radius=0.3, sensors=EVERYTHING)
+    rig, goal, photo = start(3, (4, 6), radius=0.3, sensors=EVERYTHING)
     rig.deploy("--out", tmp_path / "tour", *BRISK)  # That wider body keeps the tour out of gaps too tight to follow.
     rig.wait("status", lambda status: "places" in status)
-    episode = sample_episode(rig.sim, np.random.default_rng(4), 4, 6)
+    episode = sample_episode(rig.sim, np.random.default_rng(3), 4, 6)
     corners, yaw = rig.sim.navmesh.shortest_path(episode.start_position, goal), 0.0
     along = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
     for distance in np.arange(0.22, along[-1], 0.22):

@@ -22,6 +22,10 @@ ONWARD_EFFORT = 1.4
 """What a metre along the links counts for. As it is more than one across the floor, far keyframes are made for."""
 UNSEEN = 10.0
 """Metres added for a point on floor that has not been in sight, since the way there is then a guess."""
+BEHIND = 3 * UNSEEN
+"""Metres added for a keyframe that is no further on than one that has been passed."""
+STRAYED = 2.0
+"""Metres from a passed keyframe at which it no longer tells how far along the route the agent is."""
 PATIENCE = 80
 """Steps without coming nearer, after which the links ahead are taken to be shut."""
 SHUT = 1000.0
@@ -64,6 +68,8 @@ class _Plan:
 
     album: Album
     anchor: int
+    keyframes: Tensor
+    """(P,) that each point is, or is seen from."""
     points: Tensor
     """(P,) in the album's layout."""
     onward: Tensor
@@ -81,9 +87,16 @@ class Guide:
         self._shut: set[int] = set()
         self._nearest, self._stalled = math.inf, 0
         self._plan: _Plan | None = None
+        self._passed = -1
+        """The keyframe furthest along the route that the agent has been beside, if any."""
 
-    def waypoint(self, mapper: Mapper, reckoning: Reckoning, floor: Floor, panorama: Panorama) -> Waypoint | None:
-        """What to make for across `floor`. None if the agent has not found itself, or no route is left."""
+    def waypoint(
+        self, mapper: Mapper, reckoning: Reckoning, floor: Floor, panorama: Panorama, holds_course: bool = False
+    ) -> Waypoint | None:
+        """What to make for across `floor`. None if the agent has not found itself, or no route is left.
+
+        With `holds_course`, a keyframe that has been passed stays so, and the link onward from it is trusted.
+        """
         if mapper.anchor is None or not len(self.destinations.keyframes):
             return None
         plan = self._plan
@@ -95,7 +108,10 @@ class Guide:
         ways = ways_to(on_floor, floor, cross_floor(panorama, floor, pose)).map(lambda tensor: tensor[0].cpu())
         is_goal = plan.points == plan.goals[plan.ends]
         totals = ways.lengths + ONWARD_EFFORT * plan.onward + SHUT * ((length(points) < BESIDE) & ~is_goal)
-        best = int((totals + UNSEEN * _is_unseen(on_floor[0], floor)).argmin())
+        penalties = UNSEEN * _is_unseen(on_floor[0], floor)
+        if holds_course:
+            penalties = self._on_course(penalties, plan, length(points), is_goal)
+        best = int((totals + penalties).argmin())
         end, total = int(plan.ends[best]), float(totals[best])
         if total >= SHUT:
             return None
@@ -106,6 +122,21 @@ class Guide:
         if reckoning.was_refused or not reckoning.is_still:  # A pause is no sign of a shut door.
             self._watch_progress(total, plan, end)
         return Waypoint(int(ways.sectors[best]), complex(goals[end]), logit, total - ONWARD_EFFORT * doubt)
+
+    def _on_course(self, penalties: Tensor, plan: _Plan, distances: Tensor, is_goal: Tensor) -> Tensor:
+        """(P,) `penalties`, as they are once the furthest keyframe passed is taken into account.
+
+        At a corner, the last keyframe in sight is passed before the next comes into view. A guessed short cut or an
+        earlier keyframe would then lead away, until the passed one was far enough off to be made for again.
+        """
+        is_passed = ~is_goal & (distances < torch.where(plan.keyframes == self._passed, STRAYED, BESIDE))
+        if not is_passed.any():
+            self._passed = -1
+            return penalties
+        furthest = plan.onward.masked_fill(~is_passed, math.inf).argmin()
+        self._passed, ends = int(plan.keyframes[furthest]), plan.album.links.ends
+        is_next = torch.isin(plan.keyframes, ends[(ends == self._passed).any(1)]) & ~is_goal
+        return torch.where((plan.onward >= plan.onward[furthest]) & ~is_goal, BEHIND, penalties * ~is_next)
 
     def _planned(self, album: Album, anchor: int) -> _Plan:
         wanted, links = self.destinations, album.links
@@ -121,6 +152,7 @@ class Guide:
         return _Plan(
             album,
             anchor,
+            torch.cat([is_near.nonzero()[:, 0], wanted.keyframes[near_goals]]),
             torch.cat([album.layout.position[is_near], goals[near_goals]]),
             torch.cat([to_go[is_near], wanted.doubts[near_goals]]),
             torch.cat([ends[is_near], near_goals]),
@@ -140,7 +172,7 @@ class Guide:
 
     def _start_over(self, is_kept: Tensor) -> None:
         self.destinations = self.destinations.select(is_kept)
-        self._nearest, self._stalled, self._plan = math.inf, 0, None
+        self._nearest, self._stalled, self._plan, self._passed = math.inf, 0, None, -1
 
 
 def _is_unseen(points: Tensor, floor: Floor) -> Tensor:

@@ -73,7 +73,8 @@ class Pilot:
 
     def _route(self, inputs: PolicyInput, output: PolicyOutput, floor: Floor) -> Tensor | None:
         """(1, SECTORS) logits of the way to go. None if there is no route, or the policy knows better."""
-        waypoint = self.guide and self.guide.waypoint(self.mapper, inputs.reckoning, floor, self.panorama)
+        guide = self.guide
+        waypoint = guide and guide.waypoint(self.mapper, inputs.reckoning, floor, self.panorama, self.is_careful)
         if not waypoint:
             return None
         belief = output.predictions["sighted" if isinstance(inputs.goal, Wanted) else "believed"]
