@@ -13,7 +13,7 @@ demo: .venv/installed
 	$(BIN)/tsgm demo $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -27,6 +27,14 @@ height_limit: null  # and after a change of 0.5 m in height
 snap_to_navmesh: false
 depth: all  # or views, for none in the goal; or none
 true_detections: false  # privileged, for an ablation of object goals
+rsvg:  # that agent's ablations
+  subgoals: atlas
+  update: true
+  place_stop: true
+robot:  # see docs/maps.md
+  tour: 0.0
+  laser: 0.0
+  bumper: false
 device: auto  # or cpu, or cuda
 simulator:
   backend: embedded  # or habitat

@@ -50,7 +50,10 @@ def test_batching_does_not_change_what_the_agent_does(house, episodes, depth):
 def test_a_researchers_agent_is_given_pictures_and_nothing_else(house, episodes, tmp_path):
     class Quitter:
         def reset(self, goal):
-            assert isinstance(goal, ImageGoal) and list(vars(goal)) == ["rgb", "depth"]
+            assert isinstance(goal, ImageGoal) and [name for name, one in vars(goal).items() if one is not None] == [
+                "rgb",
+                "depth",
+            ]
 
         def act(self, rgb, depth):
             assert (rgb.shape, depth.shape) == ((64, 252, 3), (64, 252))
@@ -91,12 +94,12 @@ def test_the_reference_homes(tsgm, reference_home, tmp_path, agent, limit, least
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--agent", "exprt"], "give expert, random or a run"),
+        (["--agent", "exprt"], "rsvg, expert, random or a run"),
         (["--episodes", "it's: [mine].json"], r"folder of scenes that it's: \[mine\].json needs"),
         (["--limit", 0], "limit must be more than 0"),
         (["rig.width=32"], "encoders were trained for"),
         (["rig.elevation=1.25"], "encoders were trained for"),
-        (["motion.turn_angle=30"], "made for motion.forward_step"),
+        (["motion.turn_angle=30"], "made for motion.turn_angle from 7 to 13"),
         (["device=gpu"], "device must be one of auto, cpu, cuda"),
         (["simulator.memory_budget=0.0001"], "too small for .*house.*: raise it above"),
         (["motion.noize=0"], "did you mean 'motion.noise'"),

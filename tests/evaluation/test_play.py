@@ -46,7 +46,7 @@ def test_keys_from_a_terminal_drive_and_the_walk_can_be_replayed(tsgm, house, mo
         assert termios.tcgetattr(terminal) == before
     assert "6 steps" in printed and "goal 0.0 m away" in printed
     assert Memory.load(tmp_path / "memory.safetensors").num_places >= 1
-    with pytest.raises(SystemExit, match="already holds a walk"):
+    with pytest.raises(SystemExit, match="give a new --out"):
         tsgm("play", "--scene", house.path, "--out", tmp_path)
 
     tsgm("deploy", "--replay", tmp_path, "--goal", tmp_path / "goal.png", "--out", tmp_path / "again")

@@ -96,7 +96,7 @@ class Openings(Batch):
 
 
 class _Graph(NamedTuple):
-    count: int
+    size: int
     positions: np.ndarray
     reach: np.ndarray
     left_edge: float
@@ -185,7 +185,7 @@ def _area_round(x: int, y: int, seen_from: np.ndarray, lengths: np.ndarray) -> f
 
 @device
 def _was_seen(spot: complex, graph: _Graph) -> bool:
-    for place in range(graph.count):
+    for place in range(graph.size):
         if sighting_distance(spot - graph.positions[place], graph.reach[place], graph.left_edge) < UNSEEN - 0.5:
             return True
     return False
