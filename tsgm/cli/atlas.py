@@ -1,6 +1,7 @@
 """`tsgm atlas`."""
 
 from tsgm.cli.options import ConfigFile, Out, Overrides, Scenes
+from tsgm.cli.scores import print_scores
 
 
 def atlas(out: Out, overrides: Overrides = None, scenes: Scenes = None, config: ConfigFile = None) -> None:
@@ -12,6 +13,5 @@ def atlas(out: Out, overrides: Overrides = None, scenes: Scenes = None, config: 
     from tsgm.training.atlas import AtlasConfig, build_atlas
 
     settings = load_config(AtlasConfig(), config, overrides or ())
-    for name, score in build_atlas(replace(settings, scenes=str(scenes)) if scenes else settings, out).items():
-        print(f"{name:24}{score:.3f}")
-    print(f"Wrote {out / AGENT_FILE}")
+    scores = build_atlas(replace(settings, scenes=str(scenes)) if scenes else settings, out)
+    print_scores(scores, out / AGENT_FILE)

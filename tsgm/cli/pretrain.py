@@ -1,6 +1,7 @@
 """`tsgm pretrain`."""
 
 from tsgm.cli.options import CheckpointEvery, ConfigFile, Frames, Out, Overrides, with_options
+from tsgm.cli.scores import print_scores
 
 
 def pretrain(
@@ -14,6 +15,5 @@ def pretrain(
     from tsgm.training import pretraining
 
     settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every)
-    for name, score in pretraining.pretrain(pretraining.load_pretrain_config(config, settings), out).items():
-        print(f"{name:24}{score:.3f}")
-    print(f"Wrote {out / 'encoders.safetensors'}")
+    scores = pretraining.pretrain(pretraining.load_pretrain_config(config, settings), out)
+    print_scores(scores, out / "encoders.safetensors")

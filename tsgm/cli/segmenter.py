@@ -1,6 +1,7 @@
 """`tsgm segmenter`."""
 
 from tsgm.cli.options import CheckpointEvery, ConfigFile, Frames, Out, Overrides, with_options
+from tsgm.cli.scores import print_scores
 
 
 def segmenter(
@@ -15,6 +16,5 @@ def segmenter(
     from tsgm.training.segmentation import SegmenterConfig, train_segmenter
 
     settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every)
-    for name, score in train_segmenter(load_config(SegmenterConfig(), config, settings), out).items():
-        print(f"{name:24}{score:.3f}")
-    print(f"Wrote {out / 'encoders.safetensors'}")
+    scores = train_segmenter(load_config(SegmenterConfig(), config, settings), out)
+    print_scores(scores, out / "encoders.safetensors")

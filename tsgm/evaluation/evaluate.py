@@ -11,7 +11,7 @@ from typing import Any
 import numba
 
 from tsgm.core.ablations import RsvgConfig
-from tsgm.core.categories import category_number
+from tsgm.core.categories import plain_name
 from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import find_device
 from tsgm.core.errors import require, require_positive
@@ -173,11 +173,8 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
 
 
 def _require_known(episodes: list[Episode], known: tuple[str, ...]) -> None:
-    asked, numbers = (
-        {name for one in episodes if one.targets for name in one.categories},
-        set(map(category_number, known)),
-    )
-    unknown = sorted(name for name in asked if category_number(name) not in numbers)
+    asked = {name for one in episodes if one.targets for name in one.categories}
+    unknown = sorted(name for name in asked if plain_name(name) not in known)
     require(
         not unknown,
         f"the episodes ask for {', '.join(unknown)}, which the agent does not know. To score it on those that it does, "

@@ -80,11 +80,12 @@ class FinderPolicy(SectorPolicy):
         )
         looks = nn.functional.adaptive_avg_pool1d(view.features.mean(2), SECTORS).mT
         openings, onward = clues.openings.after(inputs, floor, field, self.panorama)
-        facts = _sighting_facts(sightings, ways, length(offsets), best), self._opening_facts(openings, onward)
+        distances, (opening_facts, pull) = length(offsets), self._explore(openings, onward, inputs.recall.step)
+        facts = _sighting_facts(sightings, ways, distances, best), opening_facts
         sectors = self.from_scene(torch.cat([seen, looks, *facts, goal_code[:, None].expand(-1, SECTORS, -1)], 2))
 
-        pull = self._pull(openings, onward, inputs.recall.step) * (logit < LURING)[:, None]
-        is_there = ((trust > 0.8) & (length(offsets) < 1)).any(1, keepdim=True)
+        pull = pull * (logit < LURING)[:, None]
+        is_there = ((trust > 0.8) & (distances < 1)).any(1, keepdim=True)
         objects, lingered = inputs.recall.objects, clues.lingered + is_there
         lead = Lead(
             sectors=sectors,
@@ -100,30 +101,26 @@ class FinderPolicy(SectorPolicy):
         )
         return lead, Clues(sightings, openings, lingered)
 
-    def _pull(self, openings: Openings, ways: Ways, step: Tensor) -> Tensor:
-        facing, chosen = self.panorama.sector_directions, ways.map(lambda tensor: take(tensor, openings.chosen))
-        strength = PULL * (step[:, None] / HUNCHES - 1).clamp(0, 1) * (chosen.lengths < UNREACHABLE)
-        return strength * (8 * ((facing * facing[chosen.sectors].conj()).real - 1)).exp()
-
-    def _opening_facts(self, openings: Openings, ways: Ways) -> Tensor:
-        """(B, SECTORS, OPENING_FACTS): the way to the one that is pursued, and how strongly all of them draw."""
+    def _explore(self, openings: Openings, ways: Ways, step: Tensor) -> tuple[Tensor, Tensor]:
+        """Facts (B, SECTORS, OPENING_FACTS) on the pursued opening and on all of them, and its pull (B, SECTORS)."""
         facing, is_open = self.panorama.sector_directions, ways.lengths < UNREACHABLE
         chosen = ways.map(lambda tensor: take(tensor, openings.chosen))
-        along = (facing * facing[chosen.sectors].conj()).real
+        along, is_pursuing = (facing * facing[chosen.sectors].conj()).real, chosen.lengths < UNREACHABLE
         facts = [
             2 * along,
             4 * (20 * (along - 1)).exp(),
             chosen.lengths.log1p() - 1,
             take(openings.areas, openings.chosen) / 3,
         ]
-        facts = [fact * (chosen.lengths < UNREACHABLE) for fact in torch.broadcast_tensors(*facts)]
+        facts = [fact * is_pursuing for fact in torch.broadcast_tensors(*facts)]
         for scale in (1.5, 6):
-            pulls = torch.zeros_like(along).scatter_add(
+            draws = torch.zeros_like(along).scatter_add(
                 1, ways.sectors, is_open * openings.areas * (-ways.lengths / scale).exp()
             )
-            pulls = pulls + (pulls.roll(1, 1) + pulls.roll(-1, 1)) / 2
-            facts.append(8 * pulls / (pulls.sum(1, True) + 1e-4))
-        return torch.stack(facts, 2)
+            draws = draws + (draws.roll(1, 1) + draws.roll(-1, 1)) / 2
+            facts.append(8 * draws / (draws.sum(1, True) + 1e-4))
+        strength = PULL * (step[:, None] / HUNCHES - 1).clamp(0, 1) * is_pursuing
+        return torch.stack(facts, 2), strength * (8 * (along - 1)).exp()
 
 
 def ways_to_sightings(sightings: Sightings, floor: Floor, field: Ways) -> Ways:

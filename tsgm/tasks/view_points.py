@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from tsgm.core.categories import CATEGORIES, category_number
+from tsgm.core.categories import plain_name
 from tsgm.core.disk_cache import keep
 from tsgm.core.files import atomic, cache_folder
 from tsgm.core.poses import from_plane, quaternion_from_yaw
@@ -39,8 +39,8 @@ def find_targets(
     sim: Simulator, categories: Sequence[str], spacing: float = SPACING, reach: float = REACH
 ) -> dict[str, tuple[Target, ...]]:
     """By category, the objects that have a box and any view points. Categories with none are left out."""
-    names = {one.id: CATEGORIES[number] for one in sim.objects if (number := category_number(one.category)) >= 0}
-    objects = [one for one in sim.objects if one.box is not None and names.get(one.id) in categories]
+    names = {one.id: plain_name(one.category) for one in sim.objects}
+    objects = [one for one in sim.objects if one.box is not None and names[one.id] in categories]
     ids, boxes = np.array([one.id for one in objects]), np.array([one.box for one in objects]).reshape(-1, 2, 3)
     points, owners, shares = _cached(sim, ids, boxes, spacing, reach) if objects else np.empty((3, 0))
     found: dict[str, tuple[Target, ...]] = {}

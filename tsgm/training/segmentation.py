@@ -129,7 +129,7 @@ class Photographer:
 
 
 def segmentation_losses(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
-    """Cross-entropy, and soft Dice over the batch so that a rare category counts. Goals count three times there."""
+    """Cross-entropy, and soft Dice over the batch so that a rare category counts. Goals count extra there."""
     surprises, classes = logits.flatten(0, 2).float().log_softmax(1), classes.flatten()
     own = surprises.gather(1, classes[:, None])[:, 0]
     shared = own.new_zeros(BACKGROUND + 1).index_add(0, classes, own.exp())
