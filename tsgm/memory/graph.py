@@ -18,7 +18,7 @@ from tsgm.perception.panorama import length
 
 @dataclass(frozen=True)
 class GraphConfig:
-    """The defaults are the `compact` preset. With null for all three, the rule is the paper's."""
+    """The defaults are the `compact` preset. With null for the three numbers, the rule is the paper's."""
 
     match_radius: float | None = 1.5
     """Metres, as reckoned, beyond which a similar place is only a look-alike."""
@@ -26,9 +26,11 @@ class GraphConfig:
     """How many of the nearest places the policy reads in a step. The graph itself keeps them all."""
     recalled_objects: int | None = 24
     """How many of those places' objects it reads, latest first."""
+    object_veto: bool = True
+    """Whether the agent has left a place once none of its objects is seen. False gives VGM's rule."""
 
     def __post_init__(self) -> None:
-        require_positive(self)
+        require_positive(self, but=("object_veto",))
 
 
 @dataclass
@@ -62,7 +64,7 @@ class Graph(Batch):
         cosines = objects.cosines(view.detections, view.objects)
         matches = torch.threshold(cosines, encoders.config.object_threshold, 0)
 
-        leave = objects.contradict(places.current, view.detections, matches)
+        leave = objects.contradict(places.current, view.detections, matches) & config.object_veto
         radius = config.match_radius or math.inf
         nodes = places.localise(view.place, position, leave, encoders.config.place_threshold, radius)
         # Noise and flicker change the view of a robot that stands still, but show it nothing new.

@@ -14,10 +14,12 @@ from tsgm.policy.lead import Lead
 SECTOR_FACTS, SITUATION_FACTS = 16, 17
 
 
-def take_bearings(panorama: Panorama, inputs: PolicyInput, lead: Lead, wear: Tensor) -> tuple[Tensor, Tensor]:
+def take_bearings(
+    panorama: Panorama, inputs: PolicyInput, lead: Lead, wear: Tensor, knows_start: bool
+) -> tuple[Tensor, Tensor]:
     """Facts about each sector (B, SECTORS, SECTOR_FACTS), and those that have no direction (B, SITUATION_FACTS)."""
     reckoning, belief = inputs.reckoning, lead.belief
-    scan, start, trust = reckoning.view.scan, reckoning.pose.inverse().position, belief.logit.sigmoid()
+    scan, start, trust = reckoning.view.scan, reckoning.pose.inverse().position * knows_start, belief.logit.sigmoid()
     facts = wear.new_empty(*wear.shape, SECTOR_FACTS)
     goal_facts = belief.pose.position, trust
     room = panorama.clearance(scan.obstacles), scan.obstacles, scan.walls, wear

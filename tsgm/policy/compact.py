@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +25,7 @@ from tsgm.policy.sectors import RingBlock
 from tsgm.policy.steering import steer
 from tsgm.policy.trail import Trail
 
+Reader = Literal["tsgm", "vgm", "none"]
 SIZE = 64
 STOP_ABOVE = math.log(4)
 """The logit of a probability of 0.8."""
@@ -65,13 +66,13 @@ class CompactDigest(Digest):
 class SectorPolicy(nn.Module, ABC):
     """All of `compact` that does not depend on the kind of goal."""
 
-    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool) -> None:
+    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader) -> None:
         super().__init__()
-        self.panorama = Panorama(encoders.rig)
+        self.panorama, self.has_memory = Panorama(encoders.rig), memory
         self.from_geometry = mlp(SIZE // 2 + SECTOR_FACTS, SIZE, SIZE)
         self.from_situation = nn.Linear(SITUATION_FACTS, SIZE)
         self.before_memory = RingBlock(SIZE)
-        self.reader = GraphReader(self.panorama, encoders, SIZE, update) if memory else None
+        self.reader = GraphReader(self.panorama, encoders, SIZE, update) if memory and reader == "tsgm" else None
         self.after_memory = RingBlock(SIZE)
         self.recur = nn.GRUCell(SIZE, SIZE // 2)
         self.from_state = nn.Linear(SIZE // 2, SIZE)
@@ -98,11 +99,13 @@ class SectorPolicy(nn.Module, ABC):
 
     def forward(self, inputs: PolicyInput, goal_code: Tensor, state: CompactState) -> tuple[PolicyOutput, CompactState]:
         panorama, taken, reckoning = self.panorama, inputs.previous_action, inputs.reckoning
+        if not self.has_memory:
+            state = replace(self.initial_state(inputs.goal), hidden=state.hidden)
         trail = state.trail.after(taken, reckoning.pose)
         floor = state.floor.after(taken, reckoning, inputs.view.scan.obstacles, panorama)
         wear, field = trail.wear(reckoning.pose, panorama), cross_floor(panorama, floor, reckoning.pose)
         lead, clues = self.seek(inputs, goal_code, state.clues, floor, field)
-        facts, situation = take_bearings(panorama, inputs, lead, wear)
+        facts, situation = take_bearings(panorama, inputs, lead, wear, self.has_memory)
         notes = self.reader.take_notes(inputs, lead, floor, field) if self.reader else Batch()
         is_first, sectors = inputs.recall.step == 1, torch.cat([lead.sectors, facts], 2)
         pull = wear.new_zeros(len(wear), SECTORS + 1) if lead.pull is None else lead.pull

@@ -14,7 +14,7 @@ from tsgm.memory.sightings import Sightings
 from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig
 from tsgm.perception.panorama import FAR, SECTORS, THUMBNAIL, length
-from tsgm.policy.compact import SIZE, SectorPolicy
+from tsgm.policy.compact import SIZE, Reader, SectorPolicy
 from tsgm.policy.interface import PolicyInput, Wanted
 from tsgm.policy.lead import Lead
 from tsgm.policy.locator import DISBELIEF, Belief
@@ -44,8 +44,8 @@ class Clues(Batch):
 
 
 class FinderPolicy(SectorPolicy):
-    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool) -> None:
-        super().__init__(encoders, update, memory)
+    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader = "tsgm") -> None:
+        super().__init__(encoders, update, memory, reader)
         self.codes = nn.Embedding(len(CATEGORIES), CODE_SIZE)
         self.likely_place = nn.Linear(CODE_SIZE, encoders.place_size)
         self.from_scene = mlp(

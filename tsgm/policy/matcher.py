@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from tsgm.memory.floor import Floor
 from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig, Percept
-from tsgm.policy.compact import SIZE, SectorPolicy
+from tsgm.policy.compact import SIZE, Reader, SectorPolicy
 from tsgm.policy.interface import PolicyInput
 from tsgm.policy.lead import Lead
 from tsgm.policy.locator import Belief, Locator
@@ -16,8 +16,8 @@ from tsgm.policy.sectors import SectorEncoder, SectorMatcher
 
 
 class MatcherPolicy(SectorPolicy):
-    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool) -> None:
-        super().__init__(encoders, update, memory)
+    def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader = "tsgm") -> None:
+        super().__init__(encoders, update, memory, reader)
         self.encoder = SectorEncoder(encoders, SIZE)
         self.matcher = SectorMatcher(SIZE)
         self.locator = Locator(self.panorama)

@@ -22,6 +22,7 @@ from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig, Encoders, Percept
 from tsgm.perception.panorama import FLOOR_ABOVE, FLOOR_BELOW
 from tsgm.perception.ranges import laser_points, widened, with_laser
+from tsgm.policy.compact import Reader
 from tsgm.policy.finder import FinderPolicy
 from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput, Sensors, Wanted
 from tsgm.policy.matcher import MatcherPolicy
@@ -30,11 +31,11 @@ from tsgm.policy.paper import PaperPolicy
 from tsgm.policy.rsvg import RsvgPolicy
 from tsgm.policy.shipped import AGENT_FILE, SHIPPED, agent_file
 
-NETWORKS: dict[str, Callable[..., Policy]] = {
-    "compact": MatcherPolicy,
-    "paper": PaperPolicy,
-    "finder": FinderPolicy,
-    "rsvg": RsvgPolicy,
+NETWORKS: dict[str, Callable[[EncoderConfig, "AgentConfig"], Policy]] = {
+    "compact": lambda encoders, config: MatcherPolicy(encoders, config.mixer, config.memory, config.reader),
+    "paper": lambda encoders, config: PaperPolicy(encoders, config.mixer, config.memory),
+    "finder": lambda encoders, config: FinderPolicy(encoders, config.mixer, config.memory, config.reader),
+    "rsvg": lambda encoders, config: RsvgPolicy(encoders, len(config.kinds)),
 }
 OBJECT_GAITS = Gait(0.25, 10), Gait(0.4, 30)
 """The shortest and the longest actions that object-goal agents are made for."""
@@ -51,7 +52,9 @@ class AgentConfig:
     mixer: Update = "cross"
     """Which nodes pass messages: none, visual (places), object, or cross (both, and to each other)."""
     memory: bool = True
-    """False hides the graph from the policy, which leaves it only its recurrent state."""
+    """False leaves the policy only its recurrent state: no graph, floor map, trail or earlier sight of the goal."""
+    reader: Reader = "tsgm"
+    """How `compact` reads the graph. With none, it keeps the rest of its memory."""
     graph: GraphConfig = field(default_factory=GraphConfig)
     kinds: tuple[str, ...] = ()
     """The names of the kinds of place in `rsvg`'s atlas."""
@@ -59,6 +62,10 @@ class AgentConfig:
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", tuple(dict.fromkeys(map(known_category, self.categories))))
         require((self.network == "rsvg") == bool(self.kinds), "only `tsgm atlas` makes network=rsvg and its kinds")
+        require(
+            self.reader == "tsgm" or self.network in ("compact", "finder"),
+            f"reader={self.reader} is not for network={self.network}: leave it out",
+        )
         is_for_photos = self.network in ("compact", "paper")
         require(
             is_for_photos != bool(self.categories),
@@ -92,8 +99,7 @@ class Navigator(nn.Module):
         )
         self.config, self.gait, self.radius = config, Gait(), Body.radius
         self.encoders = encoders.eval().requires_grad_(False)
-        shape = (len(config.kinds),) if config.kinds else (config.mixer, config.memory)
-        self.policy: Policy = policy or NETWORKS[config.network](encoders.config, *shape)
+        self.policy: Policy = policy or NETWORKS[config.network](encoders.config, config)
         self.known_scenes: set[str] = set()
         """The names of the scenes that its file says it, or its encoders, were trained on."""
 
