@@ -8,10 +8,11 @@ from tsgm import Action, Agent
 from tsgm.core.batch import Batch
 from tsgm.memory.graph import GraphConfig
 from tsgm.policy.interface import Replayable
+from tsgm.policy.layers import JoinedMLP, QueryDecoder
 from tsgm.policy.navigator import AgentConfig, Navigator
 from tsgm.policy.paper.backbone import sample_boxes
 from tsgm.policy.paper.digest import Sight, pack_embeddings, pack_image, unpack_embeddings, unpack_image
-from tsgm.policy.paper.layers import SIZE, JoinedMLP, QueryDecoder
+from tsgm.policy.paper.sizes import SIZE
 
 ROWS, STEPS = 2, 9
 

@@ -30,7 +30,7 @@ class GraphConfig:
     """Whether the agent has left a place once none of its objects is seen. False gives VGM's rule."""
 
     def __post_init__(self) -> None:
-        require_positive(self, but=("object_veto",))
+        require_positive(self)
 
 
 @dataclass

@@ -20,10 +20,11 @@ from tsgm.policy.interface import Digest, PolicyInput, PolicyOutput
 from tsgm.policy.lead import Lead
 from tsgm.policy.mixer import Update, mlp
 from tsgm.policy.planner import Ways, cross_floor
-from tsgm.policy.reader import GraphReader, Notes
+from tsgm.policy.reader import GraphReader
 from tsgm.policy.sectors import RingBlock
 from tsgm.policy.steering import steer
 from tsgm.policy.trail import Trail
+from tsgm.policy.vgm import VgmReader
 
 Reader = Literal["tsgm", "vgm", "none"]
 SIZE = 64
@@ -59,8 +60,8 @@ class CompactDigest(Digest):
     """(B, SECTORS)."""
     pull: Tensor
     """As in `Lead`."""
-    notes: Notes | Batch
-    """Empty for an agent without memory."""
+    notes: Batch
+    """The reader's, of the graph. Empty without a reader."""
 
 
 class SectorPolicy(nn.Module, ABC):
@@ -72,7 +73,10 @@ class SectorPolicy(nn.Module, ABC):
         self.from_geometry = mlp(SIZE // 2 + SECTOR_FACTS, SIZE, SIZE)
         self.from_situation = nn.Linear(SITUATION_FACTS, SIZE)
         self.before_memory = RingBlock(SIZE)
-        self.reader = GraphReader(self.panorama, encoders, SIZE, update) if memory and reader == "tsgm" else None
+        self.reader: GraphReader | VgmReader | None = None
+        if memory and reader != "none":
+            is_ours = reader == "tsgm"
+            self.reader = GraphReader(self.panorama, encoders, SIZE, update) if is_ours else VgmReader(encoders, SIZE)
         self.after_memory = RingBlock(SIZE)
         self.recur = nn.GRUCell(SIZE, SIZE // 2)
         self.from_state = nn.Linear(SIZE // 2, SIZE)
@@ -122,8 +126,7 @@ class SectorPolicy(nn.Module, ABC):
         with mixed_precision(hidden.device):
             sectors = self.from_geometry(digest.sectors) + self.from_situation(digest.situation)[:, None]
             sectors = self.before_memory(sectors)
-            if self.reader:
-                sectors = self.reader(sectors, digest.notes)
+            sectors, of_graph = self.reader(sectors, digest.notes) if self.reader else (sectors, {})
             sectors = self.after_memory(sectors)
             remembered = self._remember(sectors, digest, hidden)
             sectors = sectors + self.from_state(remembered)
@@ -142,7 +145,7 @@ class SectorPolicy(nn.Module, ABC):
             "choice": torch.cat([ways, RESOLVE * (2 * half_stop[:, None] + digest.pull[:, -1:] - STOP_ABOVE)], 1),
             "value": self.critic(whole.detach())[:, 0],
         }
-        return predictions, remembered[-len(hidden) :].float()
+        return predictions | of_graph, remembered[-len(hidden) :].float()
 
     def carry_out(self, choice: Tensor, digest: CompactDigest) -> Tensor:
         preference = functional.one_hot(choice, SECTORS + 1)[:, :SECTORS].float()

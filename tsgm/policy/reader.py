@@ -60,8 +60,8 @@ class GraphReader(nn.Module):
         self.decoder = SectorDecoder(size, NODE_SIZE)
         self.from_probes = mlp(2 * len(PROBES) + 1 + 2 * LURES, size // 2, size)
 
-    def forward(self, sectors: Tensor, notes: Notes) -> Tensor:
-        """Mix the nodes, and let the sectors attend to them."""
+    def forward(self, sectors: Tensor, notes: Notes) -> tuple[Tensor, dict[str, Tensor]]:
+        """Mix the nodes, and let the sectors attend to them. It makes no predictions of its own."""
         objects = self.object(torch.cat([self.category(notes.categories), notes.objects], 2))
         nodes = torch.cat(self.mixer(self.place(notes.places), objects, notes.links), 1)
         ways, used = (
@@ -69,7 +69,7 @@ class GraphReader(nn.Module):
             torch.cat([notes.place_used, notes.object_used], 1),
         )
         sectors = sectors + self.from_probes(notes.probes)
-        return sectors + self.decoder(sectors, self.panorama.sector_directions, nodes, ways, used)
+        return sectors + self.decoder(sectors, self.panorama.sector_directions, nodes, ways, used), {}
 
     def take_notes(self, inputs: PolicyInput, lead: Lead, floor: Floor, field: Ways) -> Notes:
         places, objects, reckoning = inputs.recall.places, inputs.recall.objects, inputs.reckoning

@@ -23,6 +23,8 @@ class Labels(Batch):
     goal_height: Tensor
     """Metres above the agent."""
     goal_visible: Tensor
+    is_revisit: Tensor
+    """The agent has come back to where it was before."""
     depth: Tensor
     """(B, rows, columns) the view's true depth, whatever the agent was shown."""
     goal_depth: Tensor

@@ -16,6 +16,7 @@ from tsgm.core.rig import Rig
 from tsgm.sim.navmesh.routes import WAYPOINT_GAP, route, ways_at
 from tsgm.sim.navmesh.surface import spot_of
 from tsgm.tasks.episodes import DIFFICULTIES
+from tsgm.tasks.footprints import Footprints
 from tsgm.tasks.labels import Labels
 from tsgm.tasks.survey import MOST_SPOTS
 from tsgm.tasks.walks import Walks, sight_of
@@ -51,12 +52,14 @@ class Teachers:
         self.walks, self.recognises = walks, recognises
         self._teachers = Records(_TEACHER, walks.device, walks.size)
         self._spots = Records(_SPOT, walks.device, walks.size, MOST_SPOTS)
+        self._footprints = Footprints(walks.size, walks.device)
         columns = np.cos(np.radians(np.arange(360))[:, None] - rig.column_bearings()).argmax(1)
         self._columns = torch.tensor(columns, device=walks.device)
         self._stretch = torch.tensor(rig.column_stretch()[columns], device=walks.device)
 
     def begin(self, rows: Tensor) -> None:
         self._teachers.write(rows, np.zeros(len(rows), _TEACHER))
+        self._footprints.begin(rows)
 
     def label(self, depth: Tensor, goal_depth: Tensor) -> Labels:
         """The truth, and which way to go, now that the walks have reached the views `depth`."""
@@ -77,6 +80,7 @@ class Teachers:
             goal_heading=goal_pose[1],
             goal_height=(walks.records["goal_position"] - walks.records["position"])[:, 1].float(),
             goal_visible=self._teachers["sees_goal"].clone(),
+            is_revisit=self._footprints.add(walks.records["position"]),
             depth=depth,
             goal_depth=goal_depth,
         )

@@ -23,6 +23,8 @@ PATIENCE = 80
 for the middle of the house, which is a fair first guess and later makes it pace up and down."""
 FAINT = -2.0
 """The logit of the weakest sighting that is worth a closer look."""
+NEAR = 2.0
+"""Metres from the goal at which VGM's nearness has fallen to 0."""
 SAME_FLOOR = 0.6
 """Metres of height."""
 
@@ -121,9 +123,17 @@ def at_goal(prediction: Tensor, step: Step) -> Tensor:
     return functional.mse_loss(prediction, (step.labels.distance < step.success_distance).float())
 
 
+def revisit(logit: Tensor, step: Step) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logit, step.labels.is_revisit.float())
+
+
+def nearness(prediction: Tensor, step: Step) -> Tensor:
+    return functional.mse_loss(prediction, (1 - step.labels.distance / NEAR).clamp(min=0))
+
+
+_OF_COMPACT = direction, stop, visible, log_distance, bearing, rotation, match, located
 LOSSES: dict[str, Callable[[Tensor, Step], Tensor]] = {
-    loss.__name__: loss
-    for loss in (direction, action, stop, visible, log_distance, bearing, rotation, match, located, progress, at_goal)
+    loss.__name__: loss for loss in (*_OF_COMPACT, action, progress, at_goal, revisit, nearness)
 }
 
 

@@ -5,9 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.resnet import BasicBlock
 
+from tsgm.policy.layers import sinusoids
 from tsgm.policy.mixer import mlp
 from tsgm.policy.paper.digest import Sight, unpack_image
-from tsgm.policy.paper.layers import OBJECT_SIZE, sinusoids
+from tsgm.policy.paper.sizes import OBJECT_SIZE
 
 STRIDE = 4
 """Pixels per cell of the map that detections are read from."""

@@ -14,8 +14,8 @@ from tsgm.perception.encoders import EncoderConfig, Percept
 from tsgm.policy.interface import PolicyInput, PolicyOutput
 from tsgm.policy.mixer import Update
 from tsgm.policy.paper.digest import Nodes, PaperDigest, Sight
-from tsgm.policy.paper.layers import OBJECT_SIZE, SIZE
 from tsgm.policy.paper.reader import ExportedReader, Reader
+from tsgm.policy.paper.sizes import OBJECT_SIZE, SIZE
 
 STREAM_SIZE = 256
 ACTION_SIZE = 32

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from tsgm.core.batch import padded
 from tsgm.perception.encoders import EncoderConfig
 from tsgm.perception.exported import Exported
+from tsgm.policy.layers import JoinedMLP, QueryDecoder, sinusoids
 from tsgm.policy.mixer import Mixer, Update, mlp
 from tsgm.policy.paper.backbone import Backbone
 from tsgm.policy.paper.digest import Nodes, Sight, unpack_embeddings
-from tsgm.policy.paper.layers import OBJECT_SIZE, SIZE, JoinedMLP, QueryDecoder, sinusoids
+from tsgm.policy.paper.sizes import OBJECT_SIZE, SIZE
 
 CPU_STEPS = 64
 """How many a CPU reads together. More overflow its cache, and fewer spend their time on fetching the weights."""

@@ -1,4 +1,4 @@
-"""Small parts that the `paper` policy uses more than once."""
+"""Small parts that the published networks, TSGM's and VGM's, have in common."""
 
 import torch
 from torch import Tensor, nn
@@ -6,8 +6,6 @@ from torch.nn import functional
 
 from tsgm.policy.mixer import mlp
 
-SIZE = 512
-OBJECT_SIZE = 32
 HEADS = 4
 
 

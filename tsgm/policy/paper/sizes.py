@@ -1,0 +1,4 @@
+"""The published widths."""
+
+SIZE = 512
+OBJECT_SIZE = 32
