@@ -42,7 +42,8 @@ class Floor(Batch):
         """The floor once `action` has led to a view of `obstacles` (B, columns)."""
         new = self.map(lambda tensor: torch.empty_like(tensor, memory_format=torch.contiguous_format))
         pose, rays = reckoning.pose, (obstacles, panorama.directions, panorama.left_edge)
-        moves = pose.position, pose.heading, reckoning.motion.position, reckoning.stride * (action == Action.FORWARD)
+        may_have_bumped = (action == Action.FORWARD) & ~reckoning.was_foreseen
+        moves = pose.position, pose.heading, reckoning.motion.position, reckoning.stride * may_have_bumped
         launch(_survey, len(action), *moves, *rays, *vars(self).values(), *vars(new).values())
         return new
 

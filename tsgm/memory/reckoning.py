@@ -22,6 +22,8 @@ BLIND_RANGE = 0.85
 """Metres within which a low obstacle has dropped below the cameras' view."""
 CONTACT = 0.19
 """Metres to whatever stopped a step."""
+SKIRTED = 0.36
+"""Metres. That is more than the body needs, since a lamp or a chair is wider at the floor than where it is seen."""
 STILL = 0.005
 """Metres plus radians of odometry, under which the robot has stood still."""
 
@@ -58,6 +60,8 @@ class Reckoning(Batch):
     """(B,) bool: the agent did not move."""
     was_refused: Tensor
     """(B,) bool: the robot said that the action was blocked."""
+    was_foreseen: Tensor
+    """(B,) bool: it did, and a known obstacle lies so near the way that no other need be supposed."""
 
     @classmethod
     def start(cls, count: int, panorama: Panorama, gaits: Sequence[Gait] = (Gait(),)) -> "Reckoning":
@@ -67,7 +71,7 @@ class Reckoning(Batch):
         view = Outline(nothing[:, 0] != 0, blank, Scan(nothing, nothing, nothing.real + FAR))
         sizes = blank.new_tensor([(gait.forward_step, math.radians(gait.turn_angle + OVERSHOOT)) for gait in gaits])
         stride, turn = sizes.expand(count, 2).T.contiguous()
-        return cls(still, still, view, stride, turn, nothing, view.estimated, view.estimated)
+        return cls(still, still, view, stride, turn, nothing, *[view.estimated] * 3)
 
     def after(self, action: Tensor, view: Outline, panorama: Panorama, readings: Readings = NO_READINGS) -> "Reckoning":
         """The belief once `action` (B,) has led to `view`."""
@@ -85,14 +89,23 @@ class Reckoning(Batch):
         motion = _either(is_still, guess, motion)
 
         obstacles, rays = view.scan.obstacles.clone(), (panorama.directions, panorama.left_edge)
-        moves = motion.position, motion.heading, walked & (motion.position.real < self.stride / 5)
+        # A robot's guard stops it beside an obstacle too. One supposed straight ahead would then shut a good gap.
+        was_foreseen = was_refused if readings.blocked is None else was_refused & self._skirts_obstacle(panorama)
+        moves = motion.position, motion.heading, walked & (motion.position.real < self.stride / 5) & ~was_foreseen
         earlier = self.view.scan.obstacles
         if readings.laser is not None:  # It is never too near to see what it saw before.
             earlier = earlier.masked_fill(self.view.estimated[:, None] & (self.laser != 0) & (readings.laser != 0), FAR)
         launch(_keep_obstacles, len(action), *moves, *rays, earlier, obstacles)
         outline = Outline(view.estimated, view.thumbnail, Scan(view.scan.walls, view.scan.normals, obstacles))
         laser = torch.zeros_like(self.laser) if readings.laser is None else readings.laser
-        return Reckoning(self.pose.then(motion), motion, outline, self.stride, self.turn, laser, is_still, was_refused)
+        flags = is_still, was_refused, was_foreseen
+        return Reckoning(self.pose.then(motion), motion, outline, self.stride, self.turn, laser, *flags)
+
+    def _skirts_obstacle(self, panorama: Panorama) -> Tensor:
+        """(B,) whether a step from here would pass within SKIRTED of one that is ahead."""
+        points = self.view.scan.obstacles * panorama.directions
+        gaps = length(points - points.real.clamp(max=self.stride[:, None]))
+        return ((points.real > 0) & (gaps < SKIRTED)).any(1)
 
     def _fit_view(self, guess: Pose, view: Outline, panorama: Panorama) -> Pose:
         # Colours draw a guess only a short way, so a blocked step needs a guess of its own.

@@ -24,6 +24,9 @@ FOCUS = 30.0
 """How sharply a route's preference falls off beside its own sector."""
 HANDOVER = 3.0
 """Metres from the goal within which the policy takes over, once it sees the goal there too."""
+NEAR_ENOUGH, MOST_DELAY = 0.7, 4
+"""Where a goal photo has no depth, the distance to it is a guess. A careful robot then stops only once it believes
+itself within that many metres, or has put the stop off that many times."""
 
 
 class Pilot:
@@ -36,6 +39,7 @@ class Pilot:
         self.is_careful = navigator.radius > Body.radius
         self.guide: Guide | None = None
         self.is_guided = False
+        self._delay = 0
 
     def aim(self, goal: Batch, graph: Graph) -> None:
         """Look a goal up in the album, and in the `graph` that goes with it."""
@@ -44,7 +48,7 @@ class Pilot:
             found = find_photo(goal, album, self.spotter)
         elif self.spotter and album and isinstance(goal, Wanted):
             found = find_object(goal.category, graph, album, self.spotter)
-        self.guide, self.is_guided = Guide(found) if found else None, False
+        self.guide, self.is_guided, self._delay = Guide(found) if found else None, False, 0
 
     def track(self, inputs: PolicyInput) -> bool:
         """Follow a step in the album. Returns whether it found itself afresh, which drops what it had added."""
@@ -66,10 +70,16 @@ class Pilot:
             self.is_guided = route is not None
             logits = output.predictions["direction"] + output.digest.pull[:, :-1] if route is None else route
             preference = (logits - BOREDOM * output.digest.wear).softmax(1)
-            if self.is_guided:
+            if self.is_guided or (action == Action.STOP and self._puts_off_stop(inputs, output)):
                 never = torch.zeros_like(reckoning.is_still)
                 action = Action(int(steer(preference, self.panorama.sector_directions, never, taken, reckoning.turn)))
         return self.caution.choose(action, preference, taken, reckoning) if self.is_careful else action
+
+    def _puts_off_stop(self, inputs: PolicyInput, output: PolicyOutput) -> bool:
+        if not (self.is_careful and isinstance(inputs.goal, Percept) and inputs.goal.estimated):
+            return False
+        self._delay += 1
+        return self._delay <= MOST_DELAY and float(output.predictions["believed"][0, 1:3].norm()) > NEAR_ENOUGH
 
     def _route(self, inputs: PolicyInput, output: PolicyOutput, floor: Floor) -> Tensor | None:
         """(1, SECTORS) logits of the way to go. None if there is no route, or the policy knows better."""
