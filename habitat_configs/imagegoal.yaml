@@ -27,6 +27,8 @@ height_limit: null  # and after a change of 0.5 m in height
 snap_to_navmesh: false
 depth: all  # or views, for none in the goal; or none
 true_detections: false  # privileged, for an ablation of object goals
+blank_graph: false  # for an ablation: the policy reads only the place that it is at
+kept: all  # from one goal to the next; or graph, or nothing
 rsvg:  # that agent's ablations
   subgoals: atlas
   update: true
@@ -47,3 +49,4 @@ data:
   hold_out: 0
   split: test
   categories: []
+  goals: 1

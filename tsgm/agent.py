@@ -71,7 +71,7 @@ class Agent:
         """
         require(memory is None or not keep, "keep=True goes on with the present memory: give that or memory=, not both")
         wanted = None if goal is None else self._checked_goal(goal)
-        outing = self._outing if keep else Outing(self.navigator, self._spotter, self._checked_memory(memory))
+        outing = self._outing if keep else Outing(self.navigator, self.spotter, self._checked_memory(memory))
         outing.aim(wanted)
         self._present, self._last_action = outing, Action.STOP
 
@@ -139,16 +139,16 @@ class Agent:
         return view.detections.map(torch.Tensor.cpu) if view else None
 
     def require_spotter(self, purpose: str) -> Spotter:
-        if not self._spotter:
+        if not self.spotter:
             raise TsgmError(f"{purpose} needs a compact image-goal agent, or one with the shipped encoders")
-        return self._spotter
+        return self.spotter
 
     @cached_property
     def _encoders_hash(self) -> str:
         return _hash_of(self.navigator)
 
     @cached_property
-    def _spotter(self) -> Spotter | None:
+    def spotter(self) -> Spotter | None:
         """An agent that has no locator of its own borrows the shipped one's, if their encoders are the same."""
         navigator = self.navigator
         if isinstance(navigator.policy, MatcherPolicy):

@@ -13,6 +13,7 @@ app = typer.Typer(help="Make and inspect Habitat episode files.", no_args_is_hel
 
 class Task(StrEnum):
     IMAGEGOAL = "imagegoal"
+    MULTIGOAL = "multigoal"
     OBJECTGOAL = "objectgoal"
 
 

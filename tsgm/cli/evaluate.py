@@ -38,11 +38,13 @@ def evaluate_and_print(config: "EvaluateConfig", agent: str | None, published: "
     from rich.console import Console
 
     from tsgm.evaluation import evaluate as evaluation
-    from tsgm.reports.summary import categories_table, failures_line, results_table
+    from tsgm.reports.summary import categories_table, failures_line, legs_table, results_table
 
     summaries = evaluation.evaluate(config, agent)
     Console().print(results_table(summaries, published))
     if (own := next(iter(summaries.values()))).get("by_category"):
         Console().print(categories_table(own))
+    if "legs" in own:
+        Console().print(legs_table(own))
     print(f"Failures: {failures_line(own)}")
     print(f"Wrote {config.out / 'report.html'}")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
@@ -29,7 +30,7 @@ class Contestant(Protocol):
     """What `evaluate` asks of a researcher's own agent.
 
     One with a true attribute `uses_sensors` has `step(observation)` called instead of `act`, with all of the
-    object-goal task's sensors.
+    object-goal task's sensors. One whose `reset` takes `keep` is given `keep=True` for an episode's later goals.
     """
 
     def reset(self, goal: Goal) -> None: ...
@@ -47,6 +48,8 @@ class Driver(ABC):
     """Where tsgm runs it."""
     atlas: AtlasSketch | None = None
     uses_sensors = False
+    keeps_memory = True
+    """From one goal of an episode to the next."""
 
     @abstractmethod
     def act(self, walks: Sequence[Walk]) -> list[int]:
@@ -85,7 +88,8 @@ class ContestantDriver(Driver):
     def act(self, walks: Sequence[Walk]) -> list[int]:
         (walk,) = walks
         if walk.steps == 0:
-            self.agent.reset(self._goal(walk))
+            keeps = walk.earlier and self.keeps_memory and "keep" in signature(self.agent.reset).parameters
+            self.agent.reset(self._goal(walk), **({"keep": True} if keeps else {}))
         view = self._view(walk)
         if self.uses_sensors:
             return [cast(Any, self.agent).step(view)]
@@ -140,13 +144,21 @@ class NavigatorDriver(Driver):
 
     def _regroup(self, walks: Sequence[Walk]) -> None:
         new = [row for row, walk in enumerate(walks) if walk not in self.rows]
-        if len(new) < len(walks):
-            self.state = self.state.select([self.rows.get(walk, 0) for walk in walks])
-        if new:
-            goals: list[Any] = [self._goal(walks[row]) for row in new]
-            fresh = self.navigator.start([one.number for one in goals] if walks[0].episode.categories else stack(goals))
-            self.state = fresh if len(new) == len(walks) else self.state.put(self._tensor(new), fresh)
+        onward = [row for row in new if self.keeps_memory and walks[row].earlier]
+        if len(new) < len(walks) or onward:
+            rows = [self.rows.get(walk, self.rows.get(cast(Walk, walk.earlier), 0)) for walk in walks]
+            self.state = self.state.select(rows)
+        if onward:
+            fresh = self._start([walks[row] for row in onward]).after(self.state.select(onward))
+            self.state = self.state.put(self._tensor(onward), fresh)
+        if first := [row for row in new if row not in onward]:
+            fresh = self._start([walks[row] for row in first])
+            self.state = fresh if len(first) == len(walks) else self.state.put(self._tensor(first), fresh)
         self.rows = {walk: row for row, walk in enumerate(walks)}
+
+    def _start(self, walks: Sequence[Walk]) -> "NavigatorState":
+        goals: list[Any] = [self._goal(walk) for walk in walks]
+        return self.navigator.start([one.number for one in goals] if walks[0].episode.categories else stack(goals))
 
 
 def _true_categories(walk: Walk) -> np.ndarray:

@@ -95,10 +95,14 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     workers = config.workers or (min(cores, WORKERS_PER_GPU) if find_device(benchmark.device).type == "cuda" else cores)
     if workers > 1 and (config.limit is None or config.limit > FEW_EPISODES):
         prepare_workers(groups.__name__, "tsgm.agent")
-    name, driver, identity = _driver(_loaded(agent, config), benchmark)
+    agent = _loaded(agent, config)
+    name, driver, identity = _driver(agent, benchmark)
     require(driver.atlas or benchmark.rsvg == RsvgConfig(), "the rsvg settings are only for that agent: --agent rsvg")
     data = benchmark.load()
     episodes = data.episodes[: config.limit]
+    if benchmark.kept == "all" and any(episode.onward for episode in episodes):
+        driver = _driver(agent, benchmark, needs_pilot=True)[1]
+    driver.keeps_memory = benchmark.kept != "nothing"
     if isinstance(driver, NavigatorDriver) and benchmark.task == "objectgoal":
         _require_known(episodes, driver.navigator.config.categories)
 
@@ -144,7 +148,7 @@ def _loaded(agent: Entrant, config: EvaluateConfig) -> Contestant | str:
     return agent
 
 
-def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver, str | None]:
+def _driver(agent: Contestant | str, benchmark: Benchmark, needs_pilot: bool = False) -> tuple[str, Driver, str | None]:
     """The agent's name, its driver, and what tells it from any other agent, where that can be known."""
     if isinstance(agent, str):
         return agent, RuleDriver(BUILT_IN[agent]), agent
@@ -154,8 +158,11 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
 
     if type(agent) is not Agent:
         require(not benchmark.true_detections, "true_detections is only for tsgm's own agents: leave it out")
+        require(not benchmark.blank_graph, "blank_graph is only for tsgm's own agents: leave it out")
         require(benchmark.robot == Robot(), "robot.* is only for tsgm's own agents: leave it out")
         return type(agent).__name__, ContestantDriver(agent, benchmark.depth), None
+    if benchmark.blank_graph:
+        agent = Agent(agent.navigator.blanked())
     navigator = agent.navigator
     task = navigator.config.task
     require(task == benchmark.task, f"the agent is for {task} and the episodes for {benchmark.task}: change one")
@@ -164,7 +171,7 @@ def _driver(agent: Contestant | str, benchmark: Benchmark) -> tuple[str, Driver,
     identity = f"{weights_hash(navigator)} {navigator.config} {navigator.encoders.config}"
     name = ("rsvg" if navigator.config.network == "rsvg" else "tsgm") + " (privileged)" * benchmark.true_detections
     driver = NavigatorDriver(navigator, benchmark.depth, benchmark.true_detections)
-    if benchmark.robot != Robot() or benchmark.body.radius > Body.radius:
+    if needs_pilot or benchmark.robot != Robot() or benchmark.body.radius > Body.radius:
         driver = RobotDriver(agent, benchmark)
     if isinstance(policy := navigator.policy, RsvgPolicy):
         policy.config = benchmark.rsvg

@@ -1,4 +1,4 @@
-"""Evaluate our own agent as a robot would run it: with a toured map, a laser, a bumper or a wide body."""
+"""Evaluate our own agent as a robot would run it: with an album to plan in, a laser, a bumper or a wide body."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,6 +25,7 @@ class RobotDriver(NavigatorDriver):
     def __init__(self, agent: Agent, benchmark: Benchmark) -> None:
         super().__init__(agent.navigator, benchmark.depth, benchmark.true_detections)
         self.agent, self.robot = Agent(agent.navigator), benchmark.robot
+        self.keeps_album = benchmark.kept == "all"
         self.maps: dict[Path, Memory] = {}
         self.pilots: dict[Walk, Pilot] = {}
 
@@ -39,7 +40,7 @@ class RobotDriver(NavigatorDriver):
                 return tensor[row : row + 1]
 
             inputs, predictions = self.inputs.map(own), {name: own(one) for name, one in output.predictions.items()}
-            if self.robot.tour:
+            if pilot.spotter:
                 pilot.track(inputs)
             said = PolicyOutput(own(output.action), predictions, output.digest and output.digest.map(own))
             self.actions[row] = pilot.choose(inputs, said, recurrent.map(own))
@@ -53,11 +54,15 @@ class RobotDriver(NavigatorDriver):
         return replace(view, laser=laser_sweep(walk, self.robot.laser)) if self.robot.laser else view
 
     def _pilot(self, walk: Walk, row: int) -> Pilot:
-        if not self.robot.tour:
-            return Pilot(self.navigator, None)
-        memory = self._map_of(walk)
-        pilot = Pilot(self.navigator, self.agent.require_spotter("robot.tour"), memory.album)
-        pilot.aim(self.state.goal.select([row]), memory.graph)
+        goal, keeps = self.state.goal.select([row]), self.keeps_album and len(walk.route) > 1
+        memory = self._map_of(walk) if self.robot.tour else None
+        if keeps and walk.earlier:
+            pilot = self.pilots[walk.earlier]
+        elif memory:
+            pilot = Pilot(self.navigator, self.agent.require_spotter("robot.tour"), memory.album)
+        else:
+            pilot = Pilot(self.navigator, self.agent.spotter if keeps else None)
+        pilot.aim(goal, memory.graph if memory else self.state.graph.select([row]))
         return pilot
 
     def _map_of(self, walk: Walk) -> Memory:

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 
 from tsgm.core.categories import plain_name
 from tsgm.evaluation.drivers import Driver
 from tsgm.evaluation.failures import Witness
-from tsgm.reports.records import EpisodeResult, Moment, Replay
+from tsgm.reports.records import EpisodeResult, LaterGoal, Moment, Replay
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.cameras import photograph, present_view
 from tsgm.tasks.episodes import Episode
+from tsgm.tasks.legs import leg_scores, whole_measures
 from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.walk import Walk
 
@@ -42,35 +43,50 @@ def run_episodes(
                 )
             walk.step(action)
             witness.note()
-            if walk.done:
+            if onward := walk.next_leg():
+                running[number] = Witness(onward)
+            elif walk.done:
                 del running[number]
-                episode = walk.episode
-                results[number] = EpisodeResult(
-                    episode.id,
-                    episode.scene,
-                    episode.difficulty,
-                    **asdict(walk.measures()),
-                    failure=witness.failure(),
-                    category=next(map(plain_name, episode.categories), None),
-                )
+                results[number] = _result(witness)
                 on_result()
                 if number in moments:
                     replays[number] = _replay(walk, results[number], moments[number])
     return [results[number] for number in sorted(results)], [replays[number] for number in sorted(replays)]
 
 
-def _replay(walk: Walk, result: EpisodeResult, moments: list[Moment]) -> Replay:
-    navmesh, start = walk.sim.navmesh, walk.episode.start_position
-    goal = walk.nearest_goal(start)
-    bearings = walk.protocol.rig.column_bearings()
+def _result(witness: Witness) -> EpisodeResult:
+    walk, episode = witness.walk, witness.walk.episode
+    return EpisodeResult(
+        episode.id,
+        episode.scene,
+        episode.difficulty,
+        **asdict(whole_measures(walk)),
+        failure=witness.failure(),
+        category=next(map(plain_name, episode.categories), None),
+        legs=leg_scores(walk),
+    )
+
+
+def _replay(last: Walk, result: EpisodeResult, moments: list[Moment]) -> Replay:
+    first_steps = accumulate((walk.steps for walk in last.legs), initial=0)
+    first, *later = (_goal(walk, step, moments) for walk, step in zip(last.legs, first_steps, strict=False))
+    navmesh, bearings = last.sim.navmesh, last.protocol.rig.column_bearings()
     return Replay(
         result=result,
-        goal_rgb=photograph(walk, goal, walk.goal_yaw).rgb[0],
-        goal_position=goal,
-        success_distance=walk.protocol.success_distance,
-        floor=navmesh.triangles[navmesh.triangle_islands == navmesh.island_of(start)],
-        shortest_path=navmesh.shortest_path(start, goal),
+        goal_rgb=first.goal_rgb,
+        goal_position=first.goal_position,
+        success_distance=last.protocol.success_distance,
+        floor=navmesh.triangles[navmesh.triangle_islands == navmesh.island_of(moments[0].position)],
+        shortest_path=first.shortest_path,
         moments=moments,
         ahead=float(np.cos(bearings).argmax() + 0.5) / len(bearings),
-        view_points=walk.goal_points if walk.episode.targets else None,
+        view_points=first.view_points,
+        later_goals=tuple(later),
     )
+
+
+def _goal(walk: Walk, first_step: int, moments: list[Moment]) -> LaterGoal:
+    start = moments[first_step].position
+    goal, view_points = walk.nearest_goal(start), walk.goal_points if walk.episode.targets else None
+    rgb = photograph(walk, goal, walk.goal_yaw).rgb[0]
+    return LaterGoal(first_step, rgb, goal, walk.sim.navmesh.shortest_path(start, goal), view_points)

@@ -1,6 +1,7 @@
 """The one batched step that training, evaluation and `Agent` all call: perceive, remember, mix, decode, act."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -88,6 +89,10 @@ class NavigatorState(Batch):
     reckoning: Reckoning
     recurrent: Batch
 
+    def after(self, earlier: "NavigatorState") -> "NavigatorState":
+        """This new goal's state, for an agent that keeps the graph and the pose that it had for an `earlier` one."""
+        return replace(self, graph=earlier.graph, reckoning=earlier.reckoning)
+
 
 class Navigator(nn.Module):
     def __init__(self, config: AgentConfig, encoders: Encoders, policy: Policy | None = None) -> None:
@@ -125,6 +130,12 @@ class Navigator(nn.Module):
             require(low <= size <= high, f"the agent is made for motion.{name} from {low:g} to {high:g}, not {size}")
         require(0 <= radius <= WIDEST, f"the body's radius must be from 0 to {WIDEST} metres, not {radius}")
         self.gait, self.radius = gait if self.config.categories else Gait(), radius
+
+    def blanked(self) -> "Navigator":
+        """The same weights, with a policy that is shown only the present place, and one object of it."""
+        twin, graph = copy(self), replace(self.config.graph, recalled_places=1, recalled_objects=1)
+        twin.config = replace(self.config, graph=graph)
+        return twin
 
     def start(self, goals: Observation | Sequence[int] | Tensor, gaits: Sequence[Gait] = ()) -> NavigatorState:
         """The state of new episodes: one for each of a batch of photos, or of category numbers, and of `gaits`."""

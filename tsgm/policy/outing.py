@@ -55,7 +55,7 @@ class Outing:
         """Begin on a goal, as a batch of one, from wherever the robot is. With None it only records."""
         fresh = self.navigator.start_tour() if goal is None else self.navigator.start(goal)
         self.pilot.aim(fresh.goal, self.graph)
-        self.state = replace(fresh, graph=self.state.graph, reckoning=self.state.reckoning)
+        self.state = fresh.after(self.state)
 
     def step(self, observation: Observation, done: Action, blocked: bool) -> Action:
         """`observation` is a batch of one, and `done` is what led to it."""

@@ -1,5 +1,7 @@
 """One frame of an episode's video: the view, the goal, the state of play and the map."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -25,24 +27,18 @@ class FramePainter:
 
     def __init__(self, replay: Replay) -> None:
         require(replay.moments, f"episode {replay.result.episode_id} has no moments to draw: record at least one step")
-        self._replay = replay
-        self._backdrop = np.full((ROWS, COLUMNS, 3), palette.BACKGROUND, dtype=np.uint8)
-        self._backdrop[_PROGRESS_ROWS, _LEFT:_RIGHT] = palette.FLOOR
-        self._map = TopDownMap(replay, *self._backdrop[MAP].shape[:2])
-        _draw_panorama(self._backdrop[GOAL], replay.goal_rgb, replay.ahead, None)
-        drawing.text(self._backdrop, "What the agent sees", _LEFT, VIEW[0].start - 22, palette.TEXT, 14)
-        category = replay.result.category
-        title = f"The goal: any {category}. The agent is not shown this view of the nearest" if category else "The goal"
-        drawing.text(self._backdrop, title, _LEFT, GOAL[0].start - 22, palette.GOAL, 14)
-        middle = complex((_LEFT + _RIGHT - 1) / 2, VIEW[0].start - 4)
-        drawing.polygons(self._backdrop, [middle + np.array([0, -5 - 7j, 5 - 7j])], palette.TRAIL)
+        self._replay, self._legs = replay, {0: _scenery(replay, 0)}
+        for leg, goal in enumerate(replay.later_goals, 1):
+            changes = {name: value for name, value in vars(goal).items() if name != "first_step"}
+            self._legs[goal.first_step] = _scenery(replace(replay, **changes), leg)
 
     def draw(self, step: int) -> np.ndarray:
         """(ROWS, COLUMNS, 3) uint8 RGB. The last step also shows how the episode ended."""
-        replay, frame = self._replay, self._backdrop.copy()
+        backdrop, top_down = self._legs[max(first for first in self._legs if first <= step)]
+        replay, frame = self._replay, backdrop.copy()
         moment, result = replay.moments[step], replay.result
         _draw_panorama(frame[VIEW], moment.rgb, replay.ahead, moment.graph)
-        frame[MAP] = self._map.draw(step)
+        frame[MAP] = top_down.draw(step)
         figures = {"step": str(step + 1), "action": Action(moment.action).name.lower()}
         if moment.graph is not None:
             figures |= {"places": str(len(moment.graph.place_steps)), "objects": str(len(moment.graph.object_places))}
@@ -57,6 +53,20 @@ class FramePainter:
             drawing.text(frame, "success" if result.success else "failure", _RIGHT, 32, colour, 24, right=True)
         frame[_PROGRESS_ROWS, _LEFT : _LEFT + (_RIGHT - _LEFT) * (step + 1) // len(replay.moments)] = colour
         return frame
+
+
+def _scenery(replay: Replay, leg: int) -> tuple[np.ndarray, TopDownMap]:
+    """The backdrop and the map, for the goal that `replay` holds."""
+    backdrop, result = np.full((ROWS, COLUMNS, 3), palette.BACKGROUND, dtype=np.uint8), replay.result
+    backdrop[_PROGRESS_ROWS, _LEFT:_RIGHT] = palette.FLOOR
+    _draw_panorama(backdrop[GOAL], replay.goal_rgb, replay.ahead, None)
+    drawing.text(backdrop, "What the agent sees", _LEFT, VIEW[0].start - 22, palette.TEXT, 14)
+    title = f"Goal {leg + 1} of {len(result.legs)}" if result.legs else "The goal"
+    title += f": any {result.category}. The agent is not shown this view of the nearest" if result.category else ""
+    drawing.text(backdrop, title, _LEFT, GOAL[0].start - 22, palette.GOAL, 14)
+    middle = complex((_LEFT + _RIGHT - 1) / 2, VIEW[0].start - 4)
+    drawing.polygons(backdrop, [middle + np.array([0, -5 - 7j, 5 - 7j])], palette.TRAIL)
+    return backdrop, TopDownMap(replay, *backdrop[MAP].shape[:2])
 
 
 def _draw_panorama(panel: np.ndarray, rgb: np.ndarray, ahead: float, graph: GraphSketch | None) -> None:

@@ -1,6 +1,6 @@
 """The plain records that summaries, videos and pages are drawn from. Positions are metres in Habitat's frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,9 @@ class EpisodeResult:
     """How much of `distance_to_goal` lies beyond the success distance."""
     category: str | None = None
     """Of an object goal."""
+    legs: list[dict[str, float]] = field(default_factory=list)
+    """With several goals, for each: whether its leg was `begun`, its own `success`, `spl`, `path_length`,
+    `shortest_distance` and `steps`, and its `route_length` from the goal before."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,17 @@ class Moment:
 
 
 @dataclass(frozen=True)
+class LaterGoal:
+    """What takes the place of a replay's own fields, from `first_step` on."""
+
+    first_step: int
+    goal_rgb: np.ndarray
+    goal_position: np.ndarray
+    shortest_path: np.ndarray
+    view_points: np.ndarray | None
+
+
+@dataclass(frozen=True)
 class Replay:
     """Everything that an episode's video shows."""
 
@@ -88,3 +102,4 @@ class Replay:
     """Where straight ahead lies, as a fraction of an image's width: the middle of the sixth of TSGM's 12 strips."""
     view_points: np.ndarray | None = None
     """(V, 3), for an object goal. `goal_position` is then the nearest to the start, and `goal_rgb` the view there."""
+    later_goals: tuple[LaterGoal, ...] = ()

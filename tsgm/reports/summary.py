@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ _UPPER_QUANTILE = 0.975
 def summarise(results: Sequence[EpisodeResult]) -> Summary:
     """`episodes`, the mean of each measure, its 95% `intervals` and the `failures`; then the same `by_difficulty`.
 
-    Object goals are also summed up `by_category`. Failures are counted by cause, the commonest first.
+    Object goals are also summed up `by_category`, and several goals as in `_measure_legs`.
+    Failures are counted by cause, the commonest first.
     Rates run from 0 to 1. An interval is `[low, high]`, or None for the distance of a single episode.
     """
     require(results, "there are no episodes to summarise: evaluate at least one")
@@ -37,7 +39,8 @@ def summarise(results: Sequence[EpisodeResult]) -> Summary:
         category: _measure([result for result in results if result.category == category])
         for category in sorted({result.category for result in results if result.category})
     }
-    return _measure(results) | {"by_difficulty": by_difficulty} | ({"by_category": by_category} if by_category else {})
+    summary = _measure(results) | _measure_legs(results) | {"by_difficulty": by_difficulty}
+    return summary | ({"by_category": by_category} if by_category else {})
 
 
 def side_by_side(summaries: Mapping[str, Summary]) -> list[tuple[str, dict[str, Summary]]]:
@@ -77,23 +80,42 @@ def categories_table(summary: Summary) -> Table:
     return table
 
 
+def legs_table(summary: Summary) -> Table:
+    table = Table("Goal", "Begun", "Success / SPL", box=box.SIMPLE_HEAD, pad_edge=False)
+    for number, leg in enumerate(summary["legs"], 1):
+        scores = _scores([100 * leg["success"], 100 * leg["spl"]])
+        table.add_row(str(number), f"{leg['begun']} of {leg['episodes']}", scores)
+    return table
+
+
+def rate_with_interval(summary: Summary | None, measure: str) -> str:
+    """In percent."""
+    if summary is None:
+        return "-"
+    low, high = summary["intervals"][measure]
+    return f"{100 * summary[measure]:.1f} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def parts_of(summary: Summary) -> dict[str, Summary]:
+    """The parts of an evaluation that say most about memory: each leg, or else the hard episodes."""
+    if "legs" in summary:
+        return {f"Goal {number}": leg for number, leg in enumerate(summary["legs"], 1)}
+    return {"Hard": summary["by_difficulty"]["hard"]} if "hard" in summary["by_difficulty"] else {}
+
+
 def conditions_markdown(summaries: Mapping[str, Summary]) -> str:
     """A line for each condition, in percent with 95% intervals."""
-
-    def rate(summary: Summary | None, measure: str) -> str:
-        if summary is None:
-            return "-"
-        low, high = summary["intervals"][measure]
-        return f"{100 * summary[measure]:.1f} ({100 * low:.1f}-{100 * high:.1f})"
-
     is_for_objects = all("by_category" in summary for summary in summaries.values())
-    further = ["Distance to success, m", "First's gain in SPL, %"] if is_for_objects else ["Hard: success", "Hard: SPL"]
+    parts = [] if is_for_objects else list(dict.fromkeys(part for one in summaries.values() for part in parts_of(one)))
+    further = [f"{part}: {measure}" for part in parts for measure in ("success", "SPL")]
+    further += ["Distance to success, m", "First's gain in SPL, %"] * is_for_objects
     lines: list[tuple] = [("Condition", "Episodes", "Success", "SPL", *further, "Failures")]
     for name, summary in summaries.items():
-        rates = [rate(one, key) for one in (summary, summary["by_difficulty"].get("hard")) for key in MEASURES[:2]]
+        shown = summary, *map(parts_of(summary).get, parts)
+        rates = [rate_with_interval(one, measure) for one in shown for measure in MEASURES[:2]]
         gains = [100 * (ratio - 1) for ratio in summary.get("spl_of_first") or ()]
         gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*gains) if gains else "-"
-        rates = [*rates[:2], f"{summary['distance_to_success']:.2f}", gain] if is_for_objects else rates
+        rates += [f"{summary['distance_to_success']:.2f}", gain] * is_for_objects
         lines.append((name, summary["episodes"], *rates, failures_line(summary)))
     return markdown_table(lines)
 
@@ -134,6 +156,31 @@ def _measure(results: Sequence[EpisodeResult]) -> Summary:
     means = {name: float(values[name].mean()) for name in MEASURES}
     failures = Counter(sorted(result.failure for result in results if result.failure))
     return {"episodes": len(results), **means, "intervals": intervals, "failures": dict(failures.most_common())}
+
+
+def _measure_legs(results: Sequence[EpisodeResult]) -> Summary:
+    """`progress`, the share of the goals reached; `ppl`, that times efficiency; and the list `legs`.
+
+    A leg that was never `begun` counts as a failure. Episodes of one goal are left out.
+    """
+    episodes = [result.legs for result in results if result.legs]
+    if not episodes:
+        return {}
+    summaries, shares, weighted = [], [], []
+    for number in range(max(map(len, episodes))):
+        legs = [own[number] for own in episodes if number < len(own)]
+        success, spl = (np.sort([float(leg[name]) for leg in legs]) for name in ("success", "spl"))
+        figures = {"episodes": len(legs), "begun": sum(leg["begun"] for leg in legs)}
+        figures |= {"success": float(success.mean()), "spl": float(spl.mean())}
+        summaries.append(figures | {"intervals": {"success": _wilson(success), "spl": _rate_interval(spl)}})
+    for legs in episodes:
+        shortest, walked = (
+            sum(leg["route_length"] * leg["success"] for leg in legs),
+            sum(leg["path_length"] for leg in legs),
+        )
+        shares.append(fmean(leg["success"] for leg in legs))
+        weighted.append(shares[-1] * (shortest / walked if walked > shortest else 1))
+    return {"progress": fmean(shares), "ppl": fmean(weighted), "legs": summaries}
 
 
 def _wilson(values: np.ndarray) -> list[float]:

@@ -16,7 +16,7 @@ from tsgm.core.observations import Task
 from tsgm.core.rig import Body
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.episode_files import episodes_hash, read_episodes, task_of_episodes
-from tsgm.tasks.episodes import DIFFICULTIES, Episode
+from tsgm.tasks.episodes import DIFFICULTIES, MOST_GOALS, Episode
 from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.scenes import find_scenes, list_scenes
 
@@ -39,9 +39,12 @@ class Data:
     """Of the houses benchmark. Tune on validation."""
     categories: tuple[str, ...] = ()
     """Of object goals: keep only these, or draw these. None means all in the files, or the benchmark's six."""
+    goals: int = 1
+    """How many goals in a row each drawn episode has."""
 
     def __post_init__(self) -> None:
         require_positive(self, but=("hold_out",))
+        require(self.goals <= MOST_GOALS, f"goals must be at most {MOST_GOALS}, not {self.goals}")
         object.__setattr__(self, "categories", tuple(dict.fromkeys(map(known_category, self.categories))))
         require(
             self.scenes or not self.episodes, f"give the folder of scenes that {self.episodes} needs, with --scenes"
@@ -91,6 +94,10 @@ class Benchmark(Protocol):
     """Which pictures come with depth: all, only the agent's views and not the goal, or none."""
     true_detections: bool = False
     """Privileged, for an ablation: our object-goal agents are told each pixel's true category."""
+    blank_graph: bool = False
+    """For an ablation: our agents' policies read only the place that they are at."""
+    kept: Literal["all", "graph", "nothing"] = "all"
+    """What an agent takes from one goal to the next. Only with all can ours look the goal up and plan a route."""
     rsvg: RsvgConfig = field(default_factory=RsvgConfig)
     """The ablations of that agent."""
     robot: Robot = field(default_factory=Robot)
@@ -121,7 +128,7 @@ class Benchmark(Protocol):
             folder = paths[0].parent
             # The benchmark's episodes are the same whatever body then walks them.
             episodes = replace(self, body=Body(), simulator=SimulatorConfig()).draw(paths, self.size, SEED, folder)
-        identities = [(episode.scene, episode.seed) for episode in episodes]
+        identities = [(one.scene, one.seed, *(round(leg, 2) for leg in one.leg_distances)) for one in episodes]
         return EpisodeSet(
             episodes, find_scenes(episodes, folder), hashlib.sha256(repr(identities).encode()).hexdigest()
         )
@@ -129,19 +136,22 @@ class Benchmark(Protocol):
     @property
     def size(self) -> int:
         """How many episodes are drawn."""
-        is_for_photos = self.task == "imagegoal"
-        return (
-            PER_DIFFICULTY * len(DIFFICULTIES) if is_for_photos else PER_CATEGORY * len(self.data.categories or GOALS)
-        )
+        if self.task == "imagegoal":
+            return PER_DIFFICULTY * (len(DIFFICULTIES) if self.data.goals == 1 else 1)
+        return PER_CATEGORY * len(self.data.categories or GOALS)
 
     def draw(self, scenes: Sequence[Path], count: int, seed: int, folder: Path) -> list[Episode]:
         """Episodes of its task, for its body. Any prefix is balanced over scenes, and difficulties or categories."""
         from tsgm.tasks.object_sampling import generate_object_episodes
+        from tsgm.tasks.round_trips import generate_round_trips
         from tsgm.tasks.sampling import generate_episodes
 
         common = scenes, count, seed, self.body, folder, self.simulator
         if self.task == "imagegoal":
-            return generate_episodes(*common)
+            return (
+                generate_episodes(*common) if self.data.goals == 1 else generate_round_trips(*common, self.data.goals)
+            )
+        require(self.data.goals == 1, "data.goals is only for image goals: leave it out")
         return generate_object_episodes(*common, self.data.categories or GOALS)
 
 

@@ -16,6 +16,8 @@ def to_record(episode: Episode) -> Record:
     info: Record = {"difficulty": episode.difficulty}
     if episode.geodesic_distance is not None:
         info["geodesic_distance"] = float(episode.geodesic_distance)
+    if episode.leg_distances:  # As MemoNav has them.
+        info |= {"geodesic_distance": list(episode.leg_distances), "geodesic_distance_sum": sum(episode.leg_distances)}
     if episode.goal_yaw is not None:
         info["goal_rotation"] = quaternion_from_yaw(episode.goal_yaw).tolist()
     goals = () if episode.targets else (episode.goal_position, *episode.other_goals)
@@ -66,7 +68,8 @@ def from_record(
     positions = [_position(goal.get("position"), f"goals[{index}].position") for index, goal in enumerate(goals)]
     # NRNS has names of its own for the goal's rotation and the distance.
     goal_rotation = goals[0].get("rotation") or info.get("goal_rotation")
-    distance = _distance(info.get("geodesic_distance", record.get("length_shortest")))
+    legs = _legs(info.get("geodesic_distance", record.get("length_shortest")))
+    distance = sum(legs) if legs else None
     categories = [record.get("object_category")] if isinstance(record.get("object_category"), str) else []
     categories = categories or [goal["object_category"] for goal in goals if goal.get("object_category")]
     if goals[0].get("view_points"):  # Instances of one category, not a tour of several.
@@ -87,6 +90,7 @@ def from_record(
         other_goals=tuple(positions[1:]),
         categories=tuple(map(str, categories)),
         targets=known[id(goals)],
+        leg_distances=legs if len(legs) > 1 else (),
     )
 
 
@@ -128,13 +132,13 @@ def _yaw(value: Any, key: str) -> float:
     return float(yaw_from_quaternion(quaternion))
 
 
-def _distance(value: Any) -> float | None:
-    """A tour lists the distance of each leg. Habitat writes Infinity where it found no path."""
+def _legs(value: Any) -> tuple[float, ...]:
+    """A multi-goal episode lists the distance of each leg. Habitat writes Infinity where it found no path."""
     if value is None:
-        return None
+        return ()
     legs = value if isinstance(value, list) else [value]
     require(all(type(leg) in (int, float) for leg in legs), f"geodesic_distance must be a number, not {value!r}")
-    return float(sum(legs)) if legs and all(map(_is_finite, legs)) else None
+    return tuple(map(float, legs)) if all(map(_is_finite, legs)) else ()
 
 
 def _label(text: object) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Any
 
@@ -17,6 +17,8 @@ Position = tuple[float, float, float]
 
 DIFFICULTIES = {"easy": (1.5, 3.0), "medium": (3.0, 5.0), "hard": (5.0, 10.0)}
 """The shortest and longest geodesic distance of each, in metres."""
+MOST_GOALS = 100
+"""In a multi-goal episode."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +51,26 @@ class Episode:
     geodesic_distance: float | None = None
     """Metres, as the file states it. Measures use the simulator's own distance."""
     other_goals: tuple[Position, ...] = ()
-    """The later legs of a tour, or the other instances of an object goal."""
+    """The later goals of a multi-goal episode, or the other instances of an object goal."""
     categories: tuple[str, ...] = ()
     """The kinds of object to find, in order; none for an image goal."""
     targets: tuple[Target, ...] = field(default=(), compare=False, repr=False)
     """Of an object goal."""
+    leg_distances: tuple[float, ...] = ()
+    """The parts of `geodesic_distance`, where there are several goals and the file lists them."""
+    leg: int = 0
+    """How many goals came before, in what `onward` gives."""
 
     def __str__(self) -> str:
-        return f"episode {self.id} of {self.scene}"
+        return f"leg {self.leg + 1} of " * bool(self.leg) + f"episode {self.id} of {self.scene}"
+
+    @property
+    def onward(self) -> "Episode | None":
+        """The rest of a multi-goal episode, from its first goal on."""
+        if self.categories or not self.other_goals:
+            return None
+        goal, rest = self.other_goals[0], self.other_goals[1:]
+        return replace(self, start_position=self.goal_position, goal_position=goal, other_goals=rest, leg=self.leg + 1)
 
     @property
     def task(self) -> Task:

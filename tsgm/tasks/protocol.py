@@ -68,7 +68,7 @@ class Protocol:
     By default it is the task's own.
     """
     max_steps: int = 500
-    """Actions allowed in an episode, the stop included."""
+    """Actions allowed for each goal, the stop included."""
     goal_heading: Literal["random", "start", "episode"] = "random"
     """Which way the goal's picture faces: at random (fixed per episode), as the agent starts, or as the file says."""
     stall_limit: int | None = None

@@ -1,4 +1,4 @@
-"""One episode in progress: the agent's true pose, moved by its actions and scored."""
+"""One episode in progress, or one leg of it: the agent's true pose, moved by its actions and scored."""
 
 import math
 from dataclasses import replace
@@ -12,7 +12,7 @@ from tsgm.core.errors import TsgmError, require
 from tsgm.sim.navmesh.region import Region
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks import rules
-from tsgm.tasks.episodes import Episode, Target
+from tsgm.tasks.episodes import MOST_GOALS, Episode, Target
 from tsgm.tasks.measures import Measures
 from tsgm.tasks.noise import STILL, Move, draw_move
 from tsgm.tasks.protocol import Protocol
@@ -41,9 +41,19 @@ class Walk:
     """Degrees by which the forward camera looks up."""
     collided: bool
     """Whether the last action moved less far than it tried to."""
+    route: list[float]
+    """Geodesic metres from the episode's start to its first goal, and from there to each next one."""
 
-    def __init__(self, sim: Simulator, episode: Episode, protocol: Protocol, rng: np.random.Generator) -> None:
-        """`rng` draws the actuation noise."""
+    def __init__(
+        self,
+        sim: Simulator,
+        episode: Episode,
+        protocol: Protocol,
+        rng: np.random.Generator,
+        earlier: "Walk | None" = None,
+    ) -> None:
+        """`rng` draws the actuation noise. `earlier` is the leg before, from whose end this one goes on."""
+        self.earlier, self._onward = earlier, episode.onward
         self.goal_yaw = goal_yaw(episode, protocol)  # Before snapping, so that it does not depend on the navmesh.
         if protocol.snap_to_navmesh and not episode.targets:
             start, goal = (
@@ -56,17 +66,31 @@ class Walk:
         self._rng, self._limits = rng, rules.Limits.of(protocol)
         self.goal_points = view_points(episode.targets) if episode.targets else np.array([episode.goal_position])
         self._region = goal_region(sim, episode.targets) if episode.targets else sim.navmesh.region(self.goal_points)
-        self._arrive(np.array(episode.start_position, dtype=np.float64))
+        self._arrive(earlier.position if earlier else np.array(episode.start_position, dtype=np.float64))
         require(
             math.isfinite(self.distance),
             f"{episode}: no path leads from the start to the goal in {sim.path} for a body of radius "
             f"{sim.body.radius} m. Set body.radius and body.height to those the episodes were made for",
         )
-        self.yaw = math.remainder(episode.start_yaw, math.tau)
+        self.yaw = earlier.yaw if earlier else math.remainder(episode.start_yaw, math.tau)
         self.shortest_distance, self.start_height = self.distance, episode.start_position[1]
         self.path_length = self.tilt = 0.0
         self.steps = self.collisions = self.stalled_steps = 0
         self.collided = self.stopped = False
+        self.route = earlier.route if earlier else [self.distance]
+        if self._onward and not earlier:  # This also finds a fault in a later leg before the first is walked.
+            self.route += Walk(sim, self._onward, protocol, rng).route
+
+    @property
+    def legs(self) -> list["Walk"]:
+        """The episode's so far, ending with this one."""
+        return [*self.earlier.legs, self] if self.earlier else [self]
+
+    def next_leg(self) -> "Walk | None":
+        """None unless this one has ended in success, and there is another goal."""
+        if not (self._onward and self.stopped and self.at_goal):
+            return None
+        return Walk(self.sim, self._onward, self.protocol, self._rng, self)
 
     @property
     def done(self) -> bool:
@@ -153,9 +177,12 @@ def _check_episode(sim: Simulator, episode: Episode, protocol: Protocol) -> None
         f"{episode} is for the task {episode.task}, not {protocol.task}: give others, or set task={episode.task}",
     )
     require(
-        episode.targets if episode.categories else not episode.other_goals,
-        f"{episode} has {1 + len(episode.other_goals)} goals and no view points: give episodes with one goal each, "
-        "or with the view points of one category",
+        episode.targets or not episode.categories,
+        f"{episode} asks for objects and has no view points: give episodes with the view points of one category",
+    )
+    require(
+        episode.categories or len(episode.other_goals) < MOST_GOALS,
+        f"{episode} has {1 + len(episode.other_goals)} goals: give at most {MOST_GOALS}",
     )
     goals = {} if episode.targets else {"goal": episode.goal_position}
     for name, position in ({"start": episode.start_position} | goals).items():
