@@ -15,14 +15,14 @@ from tsgm.core.config import load_config
 from tsgm.core.files import packaged
 from tsgm.core.poses import yaw_from_quaternion
 from tsgm.evaluation import groups
-from tsgm.evaluation.suites import Suite, suite_files
+from tsgm.evaluation.suites import Suite, is_study, suite_files
 from tsgm.houses import split_houses
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.benchmark import Benchmark, split_scenes
 from tsgm.tasks.sampling import generate_episodes
 from tsgm.tasks.scenes import list_scenes
 
-SUITES = list(suite_files())
+SUITES = [name for name in suite_files() if not is_study(name)]
 
 
 def metrics_in(out):

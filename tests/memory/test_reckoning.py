@@ -6,7 +6,8 @@ import torch
 from tsgm import Action, Observation
 from tsgm.core.poses import seen_from
 from tsgm.memory.coverage import HORIZON, sighting_distance
-from tsgm.memory.reckoning import CONTACT, Reckoning
+from tsgm.memory.floor import ROOMY, Floor
+from tsgm.memory.reckoning import CONTACT, Readings, Reckoning
 from tsgm.tasks.cameras import present_view
 from tsgm.tasks.protocol import Motion, Protocol
 from tsgm.tasks.sampling import sample_episode
@@ -49,6 +50,19 @@ def test_a_blocked_step_is_felt(look, spots, after, has_depth):
     reckoning = after(after(None, Action.STOP, view, has_depth), Action.FORWARD, view, has_depth)
     assert abs(complex(reckoning.pose.position)) < 0.02
     assert reckoning.view.scan.obstacles[0, 115] <= CONTACT
+
+
+@pytest.mark.parametrize(("beside", "is_supposed"), [(0.25, False), (0.6, True)])
+def test_a_refused_step_is_an_obstacle_ahead_only_if_no_known_one_explains_it(
+    look, spots, encoders, beside, is_supposed
+):
+    panorama, view, forward = encoders.panorama, encoders.perceive(look(spots[:1], [0])), torch.tensor([Action.FORWARD])
+    lamp = torch.tensor(complex(0.15, beside))
+    view.scan.obstacles.fill_(3)[0, (panorama.directions * lamp.conj()).real.argmax()] = lamp.abs()
+    before = Reckoning.start(1, panorama).after(0 * forward, view, panorama)
+    after = before.after(forward, view, panorama, Readings(blocked=torch.tensor([True])))
+    floor = Floor.unknown(1, torch.device("cpu")).after(forward, after, view.scan.obstacles, panorama)
+    assert (after.view.scan.obstacles[0, 115] <= CONTACT) == (floor.room[0, 41, 39] < ROOMY / 2) == is_supposed
 
 
 def test_a_point_behind_a_wall_has_not_been_sighted():

@@ -8,8 +8,11 @@ import pytest
 from tsgm import Action, Agent, ImageGoal, Laser, Observation, Odometry, Simulator
 from tsgm.core.poses import from_plane, quaternion_from_yaw, seen_from
 from tsgm.core.rig import Body
+from tsgm.evaluation.drivers import ContestantDriver
+from tsgm.evaluation.runner import run_episodes
 from tsgm.houses import split_houses
 from tsgm.tasks.cameras import SCANNER
+from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.sampling import sample_episode
 
 
@@ -49,3 +52,13 @@ def test_it_rounds_a_blind_corner_without_turning_back(seed, distances, radius, 
         turn = math.radians(10) * ((action == Action.LEFT) - (action == Action.RIGHT))
         position, yaw = reached, yaw + turn
     assert action == Action.STOP and followed > 10 and sim.geodesic_distance(position, episode.goal_position) < 1
+
+
+def test_a_careful_robot_goes_nearer_to_a_photo_that_has_no_depth(house):
+    episodes = [sample_episode(house, np.random.default_rng(seed), 1.5, 3) for seed in range(6)]
+    distances = []
+    for radius in (0.18, 0.19):
+        driver = ContestantDriver(Agent.load(radius=radius), "views")
+        results, _ = run_episodes(driver, episodes, lambda _: house, Protocol(max_steps=60))
+        distances.append(np.median([result.distance_to_goal for result in results]))
+    assert distances[1] < distances[0] - 0.05

@@ -8,7 +8,7 @@ from tsgm import TsgmError
 from tsgm.core.batch import Batch, padded
 from tsgm.houses import split_houses
 from tsgm.memory.graph import GraphConfig
-from tsgm.policy.navigator import Navigator
+from tsgm.policy.navigator import AgentConfig, Navigator
 from tsgm.sim.pool import ScenePool, SimulatorConfig
 from tsgm.tasks.env import EnvConfig, TrainingEnv
 from tsgm.tasks.protocol import Protocol
@@ -23,10 +23,13 @@ def environment(paths, size, config):
     return TrainingEnv(pool, Protocol(), size, np.random.default_rng(0), config, torch.device("cpu"))
 
 
-@pytest.fixture(scope="module", params=PRESETS)
+AGENTS = {name: preset.agent for name, preset in PRESETS.items()} | {"vgm": AgentConfig(reader="vgm")}
+
+
+@pytest.fixture(scope="module", params=AGENTS)
 def navigator(request, encoders):
     torch.manual_seed(0)
-    return Navigator(PRESETS[request.param].agent, encoders)
+    return Navigator(AGENTS[request.param], encoders)
 
 
 @pytest.fixture(scope="module")
@@ -100,12 +103,13 @@ def test_the_order_and_number_of_slots_do_not_matter(navigator, walked):
 def test_places_objects_and_the_previous_action_each_reach_the_decision(navigator, walked):
     inputs = walked[1][-1][1].inputs
     places, objects = inputs.recall.places, inputs.recall.objects
-    for other in (
+    others = (
         replace(inputs, recall=replace(inputs.recall, places=replace(places, embeddings=-places.embeddings))),
         replace(inputs, recall=replace(inputs.recall, objects=replace(objects, scores=0 * objects.scores))),
         replace(inputs, previous_action=0 * inputs.previous_action),
-    ):
-        assert (predict(navigator, other) - predict(navigator, inputs)).abs().max() > 1e-4
+    )
+    reached = [bool((predict(navigator, other) - predict(navigator, inputs)).abs().max() > 1e-4) for other in others]
+    assert reached == [True, navigator.config.reader != "vgm", True]
 
 
 def test_without_memory_the_graph_does_not_reach_the_decision(navigator, walked):
@@ -113,6 +117,26 @@ def test_without_memory_the_graph_does_not_reach_the_decision(navigator, walked)
     first, last = walked[1][0][1].inputs, walked[1][-1][1].inputs
     other = replace(last, recall=replace(first.recall, step=last.recall.step))
     torch.testing.assert_close(predict(forgetful, other), predict(forgetful, last))
+
+
+@torch.no_grad()
+def test_without_memory_nothing_but_the_recurrent_state_outlasts_a_step(navigator, walked):
+    policy = Navigator(replace(navigator.config, memory=False), navigator.encoders).policy
+    goal = walked[1][0][1].inputs.goal
+    code, state = policy.encode_goal(goal), policy.initial_state(goal)
+    for _, step in walked[1]:
+        bare = policy(step.inputs, code, replace(policy.initial_state(goal), hidden=state.hidden))[0]
+        output, state = policy(step.inputs, code, state)
+    torch.testing.assert_close(output.predictions, bare.predictions)
+
+
+def test_a_blanked_graph_shows_only_the_present_place(navigator, walked):
+    blanked, previous = navigator.blanked(), torch.ones(ROWS, dtype=torch.long)
+    state = blanked.start(walked[0])
+    for observation, _ in walked[1]:
+        inputs, state = blanked.observe(state, observation, previous)
+    assert inputs.recall.places.count.max() == 1 < state.graph.places.count.max()
+    assert navigator.config.graph.recalled_places > 1
 
 
 def test_nan_stops_the_agent_loudly(navigator, walked):

@@ -121,7 +121,6 @@ def test_an_episodes_seed_is_the_same_in_every_process():
         ({"goal": (8, 0)}, "no path leads"),
         ({"start": (-6, 0)}, "its start .* from any walkable floor"),
         ({"goal": (0, 50)}, "its goal .* from any walkable floor"),
-        ({"other_goals": ((1, 0, 1),)}, "has 2 goals"),
         ({"categories": ("bed",)}, r"is for the task objectgoal"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,7 +13,9 @@ from tsgm.core.errors import require
 
 
 def suite(
-    name: Annotated[str, typer.Argument(help="A file in eval/, such as houses, robustness or gibson_vgm.")],
+    name: Annotated[
+        str, typer.Argument(help="A file in eval/, such as houses, memory or gibson_vgm, or your own study.")
+    ],
     out: Out,
     overrides: Overrides = None,
     episodes: Episodes = None,
@@ -22,11 +25,19 @@ def suite(
     videos: Videos = 3,
     workers: Workers = None,
     frames: Frames = None,
+    arm: Annotated[list[str] | None, typer.Option(help="Of a study, run only this arm. It may be given again.")] = None,
 ) -> None:
     """Run a benchmark suite, and print the results beside the published ones. The same command resumes."""
     from tsgm.core.config import split_perception
-    from tsgm.evaluation.suites import Suite
+    from tsgm.evaluation.suites import Suite, is_study
 
+    if is_study(name):
+        require(not agent, f"{name} trains its own agents, so leave out --agent")
+        for_training = [] if frames is None else [f"train.frames={frames}"]
+        changes = with_data(overrides, episodes=episodes, scenes=scenes) + for_training
+        _study(name, out, changes, limit, arm or [], videos, workers)
+        return
+    require(not arm, f"{name} has no arms, so leave out --arm")
     chosen = Suite.named(name)
     agent = agent or chosen.agent
     settings, perception = split_perception(with_data(overrides, episodes=episodes, scenes=scenes))
@@ -51,4 +62,23 @@ def suite(
         for condition in chosen.conditions
     }
     evaluate_conditions(configs, out, agent)
-    print(f"{(out / 'table.md').read_text()}\nWrote {out / 'table.md'}")
+    _print_table(out)
+
+
+def _study(
+    name: str, out: Path, changes: list[str], limit: int | None, arms: list[str], videos: int, workers: int | None
+) -> None:
+    from tsgm.evaluation.suites import suite_file
+    from tsgm.training.study import Study
+
+    study = Study.read(suite_file(name)).changed(changes, limit)
+    study.require_arms(arms)
+
+    from tsgm.training.arms import run_study
+
+    run_study(study, out, arms, videos, workers)
+    _print_table(out)
+
+
+def _print_table(out: Path) -> None:
+    print(f"{(out / 'table.md').read_text(encoding='utf-8')}\nWrote {out / 'table.md'}")

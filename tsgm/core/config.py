@@ -23,19 +23,29 @@ _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a finite nu
 
 def load_config(default: Config, path: Path | None = None, overrides: Sequence[str] = ()) -> Config:
     """`default`, changed by the YAML file at `path` and then by overrides such as `rig.height=128`."""
+    values = read_settings(path, overrides)
+    try:
+        return updated(default, values)
+    except TsgmError as error:
+        raise TsgmError(f"in {_source(path, overrides)}: {error}") from error
+
+
+def read_settings(path: Path | None, overrides: Sequence[str] = ()) -> Any:
+    """Both as one nested dict, which nothing has checked yet."""
     for override in overrides:
         require("=" in override, f"'{override}' is not a setting: write it as key=value")
-    source = " and ".join(filter(None, [str(path or ""), " ".join(overrides)]))
+    source = _source(path, overrides)
     try:
         saved = OmegaConf.load(path) if path else OmegaConf.create()
-        require(OmegaConf.is_dict(saved), "it must hold 'key: value' lines, not a list")
-        require(saved or not path, "the file is empty")
-        merged = OmegaConf.merge(saved, OmegaConf.from_dotlist(list(overrides)))
-        return updated(default, OmegaConf.to_container(merged))
+        require(OmegaConf.is_dict(saved), f"in {source}: it must hold 'key: value' lines, not a list")
+        require(saved or not path, f"in {source}: the file is empty")
+        return OmegaConf.to_container(OmegaConf.merge(saved, OmegaConf.from_dotlist(list(overrides))))
     except (YAMLError, OmegaConfBaseException, UnicodeDecodeError) as error:
         raise TsgmError(f"cannot read {source} as UTF-8 YAML: {error}") from error
-    except TsgmError as error:
-        raise TsgmError(f"in {source}: {error}") from error
+
+
+def _source(path: Path | None, overrides: Sequence[str]) -> str:
+    return " and ".join(filter(None, [str(path or ""), " ".join(overrides)]))
 
 
 def is_about_objects(override: str) -> bool:

@@ -125,8 +125,9 @@ class NavigatorDriver(Driver):
         graph = self.state.graph.select([row]).map(torch.Tensor.cpu)
         detections = self.inputs.view.detections.map(torch.Tensor.cpu)
         stored, seen = graph.objects.scores > 0, detections.scores[row] > 0
+        steps_before = sum(leg.steps for leg in list(self.rows)[row].legs) + 1 - int(graph.step)
         return GraphSketch(
-            place_steps=graph.places.first_seen[graph.places.used].numpy(),
+            place_steps=graph.places.first_seen[graph.places.used].numpy() + steps_before,
             edges=graph.places.edges[0].triu().nonzero().numpy(),
             current=int(graph.places.current),
             object_places=graph.objects.places[stored].numpy(),

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from omegaconf import OmegaConf
-
-from tsgm.core.config import load_config
+from tsgm.core.config import load_config, read_settings
 from tsgm.core.errors import require
 from tsgm.core.files import packaged
 from tsgm.tasks.benchmark import Benchmark
@@ -19,6 +17,22 @@ if TYPE_CHECKING:
 def suite_files() -> dict[str, Path]:
     """By name. speed.yaml is for `tsgm bench`."""
     return {path.stem: path for path in sorted(packaged("eval").glob("*.yaml")) if path.stem != "speed"}
+
+
+def suite_file(name: str) -> Path:
+    """One of those, or a study of the user's own."""
+    paths = suite_files()
+    require(
+        name in paths or Path(name).is_file(),
+        f"there is no suite '{name}': choose one of {', '.join(paths)}, or give a study's YAML file",
+    )
+    return paths.get(name, Path(name))
+
+
+def is_study(name: str) -> bool:
+    """Whether it trains agents to compare them, as tsgm/training/study.py reads it."""
+    path = suite_file(name)
+    return name not in suite_files() or "arms" in read_settings(path)
 
 
 @dataclass(frozen=True)
@@ -39,10 +53,7 @@ class Suite:
 
     @classmethod
     def named(cls, name: str) -> "Suite":
-        paths = suite_files()
-        require(name in paths, f"there is no suite '{name}': choose one of {', '.join(paths)}")
-        suite = OmegaConf.to_container(OmegaConf.load(paths[name]))
-        assert isinstance(suite, dict)
+        suite = read_settings(suite_file(name))
         benchmark = packaged("habitat_configs") / suite["benchmark"]
         return cls(
             benchmark,

@@ -190,9 +190,14 @@ def _wilson(values: np.ndarray) -> list[float]:
     return [float(np.clip(centre - reach, 0, rate)), float(np.clip(centre + reach, rate, 1))]
 
 
-def _student(values: np.ndarray, highest: float) -> list[float]:
+def mean_interval(values: np.ndarray) -> list[float]:
+    """Student's 95% interval."""
     reach = stdtrit(len(values) - 1, _UPPER_QUANTILE) * values.std(ddof=1) / np.sqrt(len(values))
-    return np.clip([values.mean() - reach, values.mean() + reach], 0, highest).tolist()
+    return [values.mean() - reach, values.mean() + reach]
+
+
+def _student(values: np.ndarray, highest: float) -> list[float]:
+    return np.clip(mean_interval(values), 0, highest).tolist()
 
 
 def _rate_interval(values: np.ndarray) -> list[float]:
