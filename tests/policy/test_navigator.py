@@ -201,3 +201,18 @@ def test_the_shortest_path_fades_from_the_advice_of_a_long_episode(navigator, wa
     exploring, shortest = advice(1, 0), advice(1, 1)
     for at, share in (40, 0.5), (60, 0.25), (80, 0), (200, 0):
         torch.testing.assert_close(advice(at, 0.5), torch.lerp(exploring, shortest, share))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(
+    ("walks", "is_training", "pull"), [(0, False, 0), (2, False, 1.5), (9, False, 3), (9, True, 0)]
+)
+def test_where_the_floor_is_worn_the_agent_keeps_to_its_last_course(look, spots, walks, is_training, pull):
+    """It has walked ahead from here so often, and its latest step was to the left."""
+    navigator, view = Navigator.load().train(is_training), look(spots[:1], [0])
+    state = navigator.start(view)
+    headings = state.recurrent.trail.poses.heading = torch.zeros_like(state.recurrent.trail.poses.heading)
+    headings[0, 0], headings[0, 10 : 10 + walks] = 1j, 1
+    pulls = navigator.step(state, view, torch.tensor([0]))[1].digest.pull[0]
+    torch.testing.assert_close(pulls[:-1], pull * navigator.encoders.panorama.sector_directions.imag)
+    assert pulls[-1] == 0

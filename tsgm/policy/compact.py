@@ -32,6 +32,9 @@ STOP_ABOVE = math.log(4)
 """The logit of a probability of 0.8."""
 BOREDOM = 0.7
 """What each earlier step along the same way takes off that way's logit."""
+WORN, STUBBORN = 0.5, 3.0
+"""Where some way has been walked more often than the first, the excess, up to the second, is added to the logit of going
+straight on and taken off that of turning back. Otherwise the agent can turn about at every step, for ever."""
 RESOLVE = 3.0
 """Logits are multiplied by this for sampling, so that PPO explores near what the agent does when evaluated."""
 
@@ -59,13 +62,16 @@ class CompactDigest(Digest):
     wear: Tensor
     """(B, SECTORS)."""
     pull: Tensor
-    """As in `Lead`."""
+    """That of `Lead`, with the pull of its course."""
     notes: Batch
     """The reader's, of the graph. Empty without a reader."""
 
 
 class SectorPolicy(nn.Module, ABC):
     """All of `compact` that does not depend on the kind of goal."""
+
+    holds_course = False
+    """Whether it does where the floor is worn. It never does in imitation, whose teacher has the cure to show."""
 
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader) -> None:
         super().__init__()
@@ -113,6 +119,9 @@ class SectorPolicy(nn.Module, ABC):
         notes = self.reader.take_notes(inputs, lead, floor, field) if self.reader else Batch()
         is_first, sectors = inputs.recall.step == 1, torch.cat([lead.sectors, facts], 2)
         pull = wear.new_zeros(len(wear), SECTORS + 1) if lead.pull is None else lead.pull
+        if self.holds_course and not self.training:
+            along = (panorama.sector_directions * trail.course(reckoning.pose).conj()[:, None]).real
+            pull = pull + functional.pad((wear.amax(1, True) - WORN).clamp(0, STUBBORN) * along, (0, 1))
         digest = CompactDigest(is_first, taken, reckoning.turn, sectors, situation, wear, pull, notes)
 
         predictions, hidden = self.decide(digest, goal_code, state.hidden)

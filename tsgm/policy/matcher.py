@@ -16,6 +16,8 @@ from tsgm.policy.sectors import SectorEncoder, SectorMatcher
 
 
 class MatcherPolicy(SectorPolicy):
+    holds_course = True
+
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader = "tsgm") -> None:
         super().__init__(encoders, update, memory, reader)
         self.encoder = SectorEncoder(encoders, SIZE)

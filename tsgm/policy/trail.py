@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tsgm.core.actions import Action
-from tsgm.core.batch import Batch
+from tsgm.core.batch import Batch, take
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import norm
 from tsgm.perception.alignment import Pose
@@ -35,6 +35,11 @@ class Trail(Batch):
     def after(self, action: Tensor, pose: Pose) -> "Trail":
         latest = Pose(pose.position, pose.heading * (action == Action.FORWARD))
         return Trail(latest.map(lambda new, old: torch.cat([new[:, None], old[:, :-1]], 1), self.poses))
+
+    def course(self, pose: Pose) -> Tensor:
+        """(B,) complex, in the agent's frame: which way it last walked, or 0 if it never has."""
+        headings = self.poses.heading
+        return take(headings, (headings != 0).byte().argmax(1)) * pose.heading.conj()
 
     def wear(self, pose: Pose, panorama: Panorama) -> Tensor:
         """(B, SECTORS): about how many steps have already been taken from here along each sector."""
