@@ -30,6 +30,7 @@ from tsgm.sim.pool import ScenePool, SimulatorConfig
 from tsgm.tasks.env import EnvConfig, TrainingEnv
 from tsgm.tasks.object_env import ObjectEnv
 from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.scene_graph import SceneGraph
 from tsgm.training.losses import head_losses, teach
 
 HOPPER = (9, 0)
@@ -87,12 +88,15 @@ def walk(rig, navigator=None):
     scenes = ScenePool(split_houses("train", 1), SimulatorConfig(), Body(), rig)
     categories = navigator.config.categories[:6] if navigator else ()
     kind, protocol = (ObjectEnv, Protocol("objectgoal")) if categories else (TrainingEnv, Protocol(rig=rig))
-    env = kind(scenes, protocol, 2, np.random.default_rng(0), EnvConfig(categories=categories), torch.device("cpu"))
+    rng, config = np.random.default_rng(0), EnvConfig(categories=categories)
+    env = kind(scenes, protocol, 2, rng, config, torch.device("cpu"), watched=not navigator)
     previous = torch.tensor([Action.STOP] * 2)
     state = navigator and navigator.start(env.goals(torch.arange(2)))
     for actions in torch.tensor([[Action.FORWARD, Action.LEFT], [Action.RIGHT, Action.FORWARD], [Action.STOP] * 2]):
         view, labels = env.observe()
-        if navigator:
+        if not navigator:
+            SceneGraph.of(labels.surroundings)
+        else:
             view.depth[1] = 0
             inputs, output, state = navigator.step(state, view, previous)
             head_losses(teach(inputs, output.predictions, labels, 0.5, 1, navigator.encoders.panorama))

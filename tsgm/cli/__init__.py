@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tsgm.cli import (
+    adapt,
     atlas,
     bench,
     check_cuda,
@@ -20,6 +21,7 @@ from tsgm.cli import (
     loops,
     play,
     pretrain,
+    probe,
     segmenter,
     suite,
     train,
@@ -44,6 +46,8 @@ app.command()(atlas.atlas)
 app.add_typer(detector.app, name="detector")
 app.command()(evaluate.evaluate)
 app.command()(suite.suite)
+app.command()(probe.probe)
+app.command()(adapt.adapt)
 app.command(context_settings={"ignore_unknown_options": True})(deploy.deploy)  # Those after --ros-args are ROS's.
 app.command()(play.play)
 app.command()(loops.loops)

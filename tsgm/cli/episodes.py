@@ -15,6 +15,7 @@ class Task(StrEnum):
     IMAGEGOAL = "imagegoal"
     MULTIGOAL = "multigoal"
     OBJECTGOAL = "objectgoal"
+    MULTION = "multion"
 
 
 @app.command()
@@ -25,7 +26,7 @@ def generate(
     ],
     out: Annotated[Path, typer.Option(help="The .json.gz or .json file to write.")],
     task: Annotated[
-        Task, typer.Option(help="objectgoal needs a NAME.objects.json beside each scene.")
+        Task, typer.Option(help="objectgoal and multion need a NAME.objects.json beside each scene.")
     ] = Task.IMAGEGOAL,
     seed: Annotated[int, typer.Option(min=0, help="The same seed and scenes give the same file.")] = 0,
     settings: Annotated[list[str] | None, typer.Argument(help="Such as body.radius=0.1.")] = None,

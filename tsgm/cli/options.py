@@ -15,6 +15,7 @@ Scenes = Annotated[Path | None, typer.Option(help="The folder that holds the sce
 AgentFile = Annotated[Path | None, typer.Option(help="A run's folder or its agent file; by default the shipped agent.")]
 MapFile = Annotated[Path | None, typer.Option("--map", "--memory", help="A saved memory to begin with.")]
 AgentName = Annotated[str | None, typer.Option(help="A run's folder, its agent file, rsvg, expert or random.")]
+Agents = Annotated[list[str], typer.Option(help="A run's folder, or a shipped agent's name. It may be given again.")]
 Limit = Annotated[int | None, typer.Option(help="Run only this many of the first episodes.")]
 Videos = Annotated[int, typer.Option(help="How many episodes the report shows.")]
 Workers = Annotated[int | None, typer.Option(help="Processes; by default one a core. The results are the same.")]

@@ -1,5 +1,6 @@
 """`tsgm train`."""
 
+import json
 from typing import Annotated, Any, cast
 
 import typer
@@ -9,7 +10,7 @@ from tsgm.core.errors import require
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="What to learn: imagegoal or objectgoal.")],
+    task: Annotated[str, typer.Argument(help="What to learn: imagegoal, multigoal, objectgoal or multion.")],
     out: Out,
     overrides: Overrides = None,
     frames: Frames = None,
@@ -17,15 +18,23 @@ def train(
     start: Annotated[
         str | None, typer.Option("--from", help="Fine-tune this agent: shipped, a run's folder or its agent file.")
     ] = None,
+    auxiliary: Annotated[
+        list[str] | None,
+        typer.Option(help="A further loss: sgc, sgc_no_history, sgc_no_positions, cpca or visibility."),
+    ] = None,
     workers: Annotated[int | None, typer.Option(help="Processes, one core each.", show_default="up to 4")] = None,
     config: ConfigFile = None,
 ) -> None:
     """Train an agent by imitation and then PPO, and keep the best in validation. The same command resumes."""
-    require(task in ("imagegoal", "objectgoal"), f"there is no task '{task}' to train: use imagegoal or objectgoal")
+    from tsgm.core.observations import TASK_NAMES
+
+    require(task in TASK_NAMES, f"there is no task '{task}' to train: use {', '.join(TASK_NAMES)}")
     from tsgm.training.config import load_train_config
     from tsgm.training.train import train
 
     settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every)
+    if auxiliary:
+        settings.append(f"auxiliary={json.dumps(auxiliary)}")
     if start:
         settings.append("start='{}'".format(start.replace("'", "''")))
     print(f"Wrote {train(load_train_config(config, settings, cast(Any, task)), out, workers=workers)}")

@@ -10,6 +10,9 @@ from tsgm.core.categories import CATEGORIES, VOCABULARIES, category_number, know
 
 Task = Literal["imagegoal", "objectgoal"]
 TASKS: tuple[Task, ...] = get_args(Task)
+TaskName = Literal["imagegoal", "multigoal", "objectgoal", "multion"]
+"""Those, and each with several goals in a row. Each names a file of habitat_configs/."""
+TASK_NAMES: tuple[TaskName, ...] = get_args(TaskName)
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,7 @@ class NavigatorDriver(Driver):
             rows = [self.rows.get(walk, self.rows.get(cast(Walk, walk.earlier), 0)) for walk in walks]
             self.state = self.state.select(rows)
         if onward:
-            fresh = self._start([walks[row] for row in onward]).after(self.state.select(onward))
+            fresh = self.navigator.go_on(self.state.select(onward), self._start([walks[row] for row in onward]))
             self.state = self.state.put(self._tensor(onward), fresh)
         if first := [row for row in new if row not in onward]:
             fresh = self._start([walks[row] for row in first])

@@ -62,7 +62,7 @@ def _result(witness: Witness) -> EpisodeResult:
         episode.difficulty,
         **asdict(whole_measures(walk)),
         failure=witness.failure(),
-        category=next(map(plain_name, episode.categories), None),
+        category=plain_name(episode.categories[0]) if episode.categories and len(walk.route) == 1 else None,
         legs=leg_scores(walk),
     )
 

@@ -33,8 +33,8 @@ STOP_ABOVE = math.log(4)
 BOREDOM = 0.7
 """What each earlier step along the same way takes off that way's logit."""
 WORN, STUBBORN = 0.5, 3.0
-"""Where some way has been walked more often than the first, the excess, up to the second, is added to the logit of going
-straight on and taken off that of turning back. Otherwise the agent can turn about at every step, for ever."""
+"""Where some way has been walked more often than the first, the excess, up to the second, is added to the logit of
+going straight on and taken off that of turning back. Otherwise the agent can turn about at every step, for ever."""
 RESOLVE = 3.0
 """Logits are multiplied by this for sampling, so that PPO explores near what the agent does when evaluated."""
 
@@ -72,6 +72,7 @@ class SectorPolicy(nn.Module, ABC):
 
     holds_course = False
     """Whether it does where the floor is worn. It never does in imitation, whose teacher has the cure to show."""
+    belief_size = SECTORS * SIZE // 2
 
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader) -> None:
         super().__init__()
@@ -153,6 +154,7 @@ class SectorPolicy(nn.Module, ABC):
             "bearing": bearing,
             "choice": torch.cat([ways, RESOLVE * (2 * half_stop[:, None] + digest.pull[:, -1:] - STOP_ABOVE)], 1),
             "value": self.critic(whole.detach())[:, 0],
+            "belief": remembered.flatten(1).float(),
         }
         return predictions | of_graph, remembered[-len(hidden) :].float()
 

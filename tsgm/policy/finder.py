@@ -44,6 +44,8 @@ class Clues(Batch):
 
 
 class FinderPolicy(SectorPolicy):
+    adaptable = ("codes", "sector_heads", "heads", "critic")
+
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader = "tsgm") -> None:
         super().__init__(encoders, update, memory, reader)
         self.codes = nn.Embedding(len(CATEGORIES), CODE_SIZE)

@@ -84,7 +84,11 @@ class PolicyOutput:
 
 
 class Policy(Protocol):
-    """A `torch.nn.Module` that keeps no state between calls."""
+    """A `torch.nn.Module` that keeps no state between calls.
+
+    To take auxiliary losses or probes, it predicts its recurrent unit's output as `belief`, and has a `belief_size`.
+    To learn new categories, it names its goal's codes and its action and value heads in `adaptable`.
+    """
 
     def encode_goal(self, goal: Any) -> Tensor:
         """(B, ...), computed once an episode."""

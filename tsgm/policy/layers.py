@@ -1,4 +1,4 @@
-"""Small parts that the published networks, TSGM's and VGM's, have in common."""
+"""Small parts that the published networks have in common."""
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,11 @@ def sinusoids(values: Tensor, size: int) -> Tensor:
     """(...) whole numbers -> (..., size), the Transformer's position code."""
     phases = values[..., None] * torch.logspace(0, 8 / size - 4, size // 2, device=values.device)
     return torch.cat([phases.sin(), phases.cos()], -1)
+
+
+def drawn(logits: Tensor) -> Tensor:
+    """(B,) draws from the softmax of (B, choices)."""
+    return functional.gumbel_softmax(logits.detach()).argmax(1)
 
 
 class JoinedMLP(nn.Module):

@@ -45,10 +45,12 @@ class GraphAttention(nn.Module):
         self.message = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, size))
         self.score = nn.Linear(size, 2, bias=False)
 
-    def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:
+    def forward(self, nodes: Tensor, adjacency: Tensor, bias: Tensor | None = None) -> Tensor:
+        """`bias` (B, N, N) is what the edges themselves add to the scores."""
         messages = self.message(nodes)
         as_receiver, as_sender = self.score(messages).unbind(2)
-        logits = functional.leaky_relu(as_receiver[:, :, None] + as_sender[:, None], 0.1)
+        scores = as_receiver[:, :, None] + as_sender[:, None]
+        logits = functional.leaky_relu(scores if bias is None else scores + bias, 0.1)
         return nodes + functional.relu(torch.bmm(torch.where(adjacency, logits, -1e4).softmax(2), messages))
 
 

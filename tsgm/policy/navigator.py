@@ -23,6 +23,7 @@ from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig, Encoders, Percept
 from tsgm.perception.panorama import FLOOR_ABOVE, FLOOR_BELOW
 from tsgm.perception.ranges import laser_points, widened, with_laser
+from tsgm.policy.clip import ClipPolicy
 from tsgm.policy.compact import Reader
 from tsgm.policy.finder import FinderPolicy
 from tsgm.policy.interface import Policy, PolicyInput, PolicyOutput, Sensors, Wanted
@@ -37,6 +38,7 @@ NETWORKS: dict[str, Callable[[EncoderConfig, "AgentConfig"], Policy]] = {
     "paper": lambda encoders, config: PaperPolicy(encoders, config.mixer, config.memory),
     "finder": lambda encoders, config: FinderPolicy(encoders, config.mixer, config.memory, config.reader),
     "rsvg": lambda encoders, config: RsvgPolicy(encoders, len(config.kinds)),
+    "clip": lambda encoders, config: ClipPolicy(),
 }
 OBJECT_GAITS = Gait(0.25, 10), Gait(0.4, 30)
 """The shortest and the longest actions that object-goal agents are made for."""
@@ -46,8 +48,8 @@ WIDEST = 0.6
 
 @dataclass(frozen=True)
 class AgentConfig:
-    network: Literal["compact", "paper", "finder", "rsvg"] = "compact"
-    """Which policy network. `finder` is `compact` for object goals."""
+    network: Literal["compact", "paper", "finder", "rsvg", "clip"] = "compact"
+    """Which policy network. `finder` is `compact` for object goals, and `clip` the SGC paper's."""
     categories: tuple[str, ...] = ()
     """The kinds of object that it finds; none for an image-goal agent."""
     mixer: Update = "cross"
@@ -59,6 +61,8 @@ class AgentConfig:
     graph: GraphConfig = field(default_factory=GraphConfig)
     kinds: tuple[str, ...] = ()
     """The names of the kinds of place in `rsvg`'s atlas."""
+    carries_state: bool = False
+    """Whether its recurrent state goes on from one goal to the next. Training on several goals sets this."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", tuple(dict.fromkeys(map(known_category, self.categories))))
@@ -88,10 +92,6 @@ class NavigatorState(Batch):
     graph: Graph
     reckoning: Reckoning
     recurrent: Batch
-
-    def after(self, earlier: "NavigatorState") -> "NavigatorState":
-        """This new goal's state, for an agent that keeps the graph and the pose that it had for an `earlier` one."""
-        return replace(self, graph=earlier.graph, reckoning=earlier.reckoning)
 
 
 class Navigator(nn.Module):
@@ -143,6 +143,13 @@ class Navigator(nn.Module):
         count = len(goals.rgb if isinstance(goals, Observation) else goals)
         graph, reckoning = Graph.empty(count, self.encoders), Reckoning.start(count, panorama, gaits or [self.gait])
         return NavigatorState(goal, self.policy.encode_goal(goal), graph, reckoning, self.policy.initial_state(goal))
+
+    def go_on(self, earlier: NavigatorState, fresh: NavigatorState) -> NavigatorState:
+        """A `fresh` goal's state, with the graph and the pose that the agent had for an `earlier` one."""
+        recurrent: Any = fresh.recurrent
+        if self.config.carries_state and all(hasattr(one, "hidden") for one in (earlier.recurrent, recurrent)):
+            recurrent = replace(recurrent, hidden=vars(earlier.recurrent)["hidden"])
+        return replace(fresh, graph=earlier.graph, reckoning=earlier.reckoning, recurrent=recurrent)
 
     def start_tour(self) -> NavigatorState:
         """The state of one robot that has no goal, and so can only `observe`."""

@@ -55,7 +55,7 @@ class Outing:
         """Begin on a goal, as a batch of one, from wherever the robot is. With None it only records."""
         fresh = self.navigator.start_tour() if goal is None else self.navigator.start(goal)
         self.pilot.aim(fresh.goal, self.graph)
-        self.state = fresh.after(self.state)
+        self.state = self.navigator.go_on(self.state, fresh)
 
     def step(self, observation: Observation, done: Action, blocked: bool) -> Action:
         """`observation` is a batch of one, and `done` is what led to it."""

@@ -62,7 +62,8 @@ def _scenery(replay: Replay, leg: int) -> tuple[np.ndarray, TopDownMap]:
     _draw_panorama(backdrop[GOAL], replay.goal_rgb, replay.ahead, None)
     drawing.text(backdrop, "What the agent sees", _LEFT, VIEW[0].start - 22, palette.TEXT, 14)
     title = f"Goal {leg + 1} of {len(result.legs)}" if result.legs else "The goal"
-    title += f": any {result.category}. The agent is not shown this view of the nearest" if result.category else ""
+    if category := result.legs[leg]["category"] if result.legs else result.category:
+        title += f": any {category}. The agent is not shown this view of the nearest"
     drawing.text(backdrop, title, _LEFT, GOAL[0].start - 22, palette.GOAL, 14)
     middle = complex((_LEFT + _RIGHT - 1) / 2, VIEW[0].start - 4)
     drawing.polygons(backdrop, [middle + np.array([0, -5 - 7j, 5 - 7j])], palette.TRAIL)

@@ -1,7 +1,7 @@
 """The plain records that summaries, videos and pages are drawn from. Positions are metres in Habitat's frame."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -30,10 +30,10 @@ class EpisodeResult:
     distance_to_success: float = 0.0
     """How much of `distance_to_goal` lies beyond the success distance."""
     category: str | None = None
-    """Of an object goal."""
-    legs: list[dict[str, float]] = field(default_factory=list)
+    """Of a single object goal."""
+    legs: list[dict[str, Any]] = field(default_factory=list)
     """With several goals, for each: whether its leg was `begun`, its own `success`, `spl`, `path_length`,
-    `shortest_distance` and `steps`, and its `route_length` from the goal before."""
+    `shortest_distance` and `steps`, its `route_length` from the goal before, and any `category`."""
 
 
 @dataclass(frozen=True)

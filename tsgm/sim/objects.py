@@ -1,7 +1,9 @@
 """The objects and rooms of a scene, as the NAME.objects.json beside it lists them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,10 @@ class Room:
     floor_y: float
     polygon: np.ndarray
     """(N, 2) x and z of the corners of its floor, in metres."""
+
+    @cached_property
+    def outline(self) -> shapely.Polygon:
+        return shapely.Polygon(self.polygon)
 
 
 def read_objects(path: Path) -> list[SceneObject]:
@@ -55,12 +61,12 @@ def read_rooms(path: Path) -> list[Room]:
         ) from error
 
 
-def rooms_at(rooms: list[Room], positions: np.ndarray) -> np.ndarray:
-    """(N,) the index of the room in which each of (N, 3) agent positions lies; -1 for none."""
-    found, (x, y, z) = np.full(len(positions), -1), positions.T
-    for number, room in enumerate(rooms):
-        found[shapely.contains_xy(shapely.Polygon(room.polygon), x, z) & (abs(y - room.floor_y) < 0.6)] = number
-    return found
+def rooms_at(rooms: Sequence[Room], positions: np.ndarray, height: float = 0.6) -> np.ndarray:
+    """(N,) the index of the last room in which each of (N, 3) lies, up to `height` above its floor; -1 for none."""
+    x, y, z = positions.T
+    rises = y - np.array([room.floor_y for room in rooms])[:, None]
+    inside = shapely.contains_xy(np.array([room.outline for room in rooms], object)[:, None], x, z)
+    return np.where(inside & (rises > -0.6) & (rises < height), np.arange(len(rooms))[:, None], -1).max(0, initial=-1)
 
 
 def _room(entry: dict) -> Room:

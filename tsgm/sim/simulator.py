@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.rig import Body, Rig
-from tsgm.sim.objects import SceneObject, read_objects
+from tsgm.sim.objects import Room, SceneObject, read_objects, read_rooms
 
 if TYPE_CHECKING:  # It imports numba, which a command should not wait for before it refuses bad input.
     from tsgm.sim.navmesh import Navmesh
@@ -95,6 +95,11 @@ class Simulator(ABC):
     def objects(self) -> list[SceneObject]:
         """From the NAME.objects.json beside the scene, if there is one."""
         return read_objects(self.path.with_suffix(".objects.json"))
+
+    @cached_property
+    def rooms(self) -> list[Room]:
+        """From that file too."""
+        return read_rooms(self.path.with_suffix(".objects.json"))
 
     @property
     def categories(self) -> dict[int, str]:

@@ -12,7 +12,7 @@ from tsgm.core.config import load_config
 from tsgm.core.devices import DeviceName
 from tsgm.core.errors import require, require_positive
 from tsgm.core.files import packaged
-from tsgm.core.observations import Task
+from tsgm.core.observations import TASK_NAMES, TASKS, TaskName
 from tsgm.core.rig import Body
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.episode_files import episodes_hash, read_episodes, task_of_episodes
@@ -21,7 +21,8 @@ from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.scenes import find_scenes, list_scenes
 
 SEED, HOUSES = 0, 20
-PER_DIFFICULTY, PER_CATEGORY = 300, 100
+PER_DIFFICULTY, PER_CATEGORY, WITH_SEVERAL_GOALS = 300, 100, 300
+SEVERAL_GOALS = [name for name in TASK_NAMES if name not in TASKS]
 Depth = Literal["all", "views", "none"]
 
 
@@ -115,7 +116,9 @@ class Benchmark(Protocol):
         if data.episodes and data.scenes:
             episodes = read_episodes(Path(data.episodes))
             if wanted := set(map(category_number, data.categories)):
-                episodes = [one for one in episodes if one.categories and category_number(one.categories[0]) in wanted]
+                episodes = [
+                    one for one in episodes if one.categories and wanted >= set(map(category_number, one.categories))
+                ]
                 require(episodes, f"{data.episodes} has no episode of {', '.join(data.categories)}: choose others")
             return EpisodeSet(episodes, find_scenes(episodes, Path(data.scenes)), episodes_hash(Path(data.episodes)))
         if data.scenes:
@@ -136,8 +139,10 @@ class Benchmark(Protocol):
     @property
     def size(self) -> int:
         """How many episodes are drawn."""
+        if self.data.goals > 1:
+            return WITH_SEVERAL_GOALS
         if self.task == "imagegoal":
-            return PER_DIFFICULTY * (len(DIFFICULTIES) if self.data.goals == 1 else 1)
+            return PER_DIFFICULTY * len(DIFFICULTIES)
         return PER_CATEGORY * len(self.data.categories or GOALS)
 
     def draw(self, scenes: Sequence[Path], count: int, seed: int, folder: Path) -> list[Episode]:
@@ -151,15 +156,17 @@ class Benchmark(Protocol):
             return (
                 generate_episodes(*common) if self.data.goals == 1 else generate_round_trips(*common, self.data.goals)
             )
-        require(self.data.goals == 1, "data.goals is only for image goals: leave it out")
-        return generate_object_episodes(*common, self.data.categories or GOALS)
+        return generate_object_episodes(*common, self.data.categories or GOALS, self.data.goals)
 
 
-def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task: Task | None = None) -> Benchmark:
+def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task: TaskName | None = None) -> Benchmark:
     """The task's own benchmark, changed by the YAML file and then by the overrides.
 
     The task is the one that those name, or else that of their episodes, or else `task`.
     """
+    if named := [name for one in overrides for name in SEVERAL_GOALS if one == f"task={name}"]:
+        own = load_benchmark(task=named[-1])
+        return load_config(own, path, [f"task={own.task}", *(one for one in overrides if not one.startswith("task="))])
     first, second = (load_config(Benchmark(task=one), path, overrides) for one in ("imagegoal", "objectgoal"))
     if first.task == second.task:
         task = first.task

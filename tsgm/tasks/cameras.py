@@ -19,7 +19,7 @@ LASER_NOISE = 0.01
 
 def present_view(walk: Walk, all_sensors: bool = False) -> Observation:
     """`all_sensors` adds the forward camera, the GPS and the compass."""
-    views, episode = photograph(walk, walk.position, walk.yaw), walk.episode
+    views, episode = photograph(walk, walk.position, walk.yaw), walk.legs[0].episode
     if not all_sensors:
         return Observation(views.rgb[0], views.depth[0])
     moved = complex(seen_from(episode.start_position, episode.start_yaw, walk.position))

@@ -19,6 +19,7 @@ from tsgm.sim.stage import Stage
 from tsgm.tasks.labels import Labels
 from tsgm.tasks.measures import Measures
 from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.surroundings import Watcher
 from tsgm.tasks.survey import Survey
 from tsgm.tasks.teacher import Teachers
 from tsgm.tasks.variation import CAMERA_RISES, ROBOT_SPREAD, Lens, Lenses
@@ -69,7 +70,9 @@ class Outcome:
     timed_out: Tensor
     """The episode ended, but not by a stop."""
     ended: dict[int, Measures]
-    """By row. These rows have begun new episodes."""
+    """By row. These rows have begun on new goals."""
+    onward: list[int]
+    """Those of them whose episode goes on."""
 
 
 class TrainingEnv:
@@ -85,7 +88,10 @@ class TrainingEnv:
         rng: np.random.Generator,
         config: EnvConfig,
         device: torch.device,
+        goals: int = 1,
+        watched: bool = False,
     ) -> None:
+        """An episode has up to `goals` in a row. With `watched`, labels hold the surroundings."""
         self.scenes, self.protocol, self.size, self.rng = scenes, protocol, size, rng
         self.config, self.device = config, device
         self.stage, self.walks = Stage(protocol.rig, device), self._walks()
@@ -97,7 +103,9 @@ class TrainingEnv:
         self._camera_offsets = torch.zeros(size, 3, device=device)
         self._goal_depth = torch.zeros(size, *protocol.rig.shape, device=device)
         self._goal_rgb = torch.zeros(size, *protocol.rig.shape, 3, dtype=torch.uint8, device=device)
-        self._sims: dict[int, Simulator] = {}
+        self.sims: dict[int, Simulator] = {}
+        self._most_legs, self._legs = goals, [list[Start]() for _ in range(size)]
+        self._watcher = Watcher(size, protocol.rig, protocol.body, device) if watched else None
         self._surveys: WeakKeyDictionary[Simulator, Survey] = WeakKeyDictionary()
         self._begin(list(range(size)))
 
@@ -107,9 +115,12 @@ class TrainingEnv:
         return self._goal_lenses.apply(rows, self._goal_rgb[rows], self._goal_depth[rows], self.rng)
 
     def observe(self) -> tuple[Observation, Labels]:
-        walks, sims = self.walks.records, list(self._sims.values())
+        walks, sims = self.walks.records, list(self.sims.values())
         rgb, depth = self.stage.render(sims, walks["position"] + self._camera_offsets, walks["yaw"])
-        return self._lenses.apply(self._rows, rgb, depth, self.rng), self._teachers.label(depth, self._goal_depth)
+        labels = self._teachers.label(depth, self._goal_depth)
+        if self._watcher:
+            labels.surroundings = self._watcher.look(walks["position"], walks["yaw"], self._camera_offsets[:, 1], depth)
+        return self._lenses.apply(self._rows, rgb, depth, self.rng), labels
 
     def step(self, actions: Tensor) -> Outcome:
         config, walks = self.config, self.walks.records
@@ -118,21 +129,36 @@ class TrainingEnv:
         prizes = np.zeros(self.size)
         prizes[list(ended)] = [config.for_success * one.success + config.for_spl * one.spl for one in ended.values()]
         rewards = config.per_metre * (distances - walks["distance"]) - config.slack + distances.new_tensor(prizes)
-        outcome = Outcome(rewards.float(), walks["stopped"].clone(), walks["done"] & ~walks["stopped"], ended)
-        if ended:
-            self._begin(list(ended))
+        onward = {row: leg for row, one in ended.items() if one.success and (leg := self._draw_leg(row))}
+        stopped = walks["stopped"].clone()
+        outcome = Outcome(rewards.float(), stopped, walks["done"] & ~stopped, ended, list(onward))
+        if over := [row for row in ended if row not in onward]:
+            self._begin(over)
+        if onward:
+            self._set_out(list(onward), list(onward.values()))
         return outcome
 
     def _begin(self, rows: list[int]) -> None:
         starts = [self._draw_start(row) for row in rows]
         lenses, goal_lenses = zip(*(self._draw_lenses() for _ in rows), strict=True)
         index = torch.tensor(rows, device=self.device)
-        self.walks.begin(rows, starts)
-        self._teachers.begin(index)
+        self._teachers.footprints.begin(index)
         self._lenses.put(index, lenses)
         self._goal_lenses.put(index, goal_lenses)
         if self.config.vary:
             self._camera_offsets[index, 1] = self._camera_offsets.new_tensor(self.rng.choice(CAMERA_RISES, len(rows)))
+        if self._watcher:
+            self._watcher.begin(rows, [self.sims[row] for row in rows])
+        for row in rows:
+            self._legs[row].clear()
+        self._set_out(rows, starts)
+
+    def _set_out(self, rows: list[int], starts: list[Start]) -> None:
+        index = torch.tensor(rows, device=self.device)
+        for row, start in zip(rows, starts, strict=True):
+            self._legs[row].append(start)
+        self.walks.begin(rows, starts)
+        self._teachers.begin(index)
         self._show_goals(rows, index)
 
     def _walks(self) -> Walks:
@@ -148,7 +174,7 @@ class TrainingEnv:
         walks = self.walks.records
         positions = (walks["goal_position"] + self._camera_offsets)[index]
         self._goal_rgb[index], depth = self.stage.render(
-            [self._sims[row] for row in rows], positions, walks["goal_yaw"][index]
+            [self.sims[row] for row in rows], positions, walks["goal_yaw"][index]
         )
         self._goal_depth = self._goal_depth.index_put((index,), depth)  # Earlier labels still hold the old tensor.
 
@@ -156,7 +182,7 @@ class TrainingEnv:
         """In a new scene for that row. One that is too small for every difficulty asked for gives its hardest."""
         rng = self.rng
         while True:
-            sim = self._sims[row] = self._draw_scene()
+            sim = self.sims[row] = self._draw_scene()
             if sim not in self._surveys:
                 self._surveys[sim] = self._survey(sim)
             if (survey := self._surveys[sim]).pairs:
@@ -171,6 +197,23 @@ class TrainingEnv:
         gait = self.gaits[row]
         robot = gait.forward_step * stride, gait.turn_angle * turn, int(rng.integers(2**53))
         return Start(survey, start, goal, yaw, yaw if self.protocol.goal_heading == "start" else goal_yaw, *robot, kind)
+
+    def _draw_leg(self, row: int) -> Start | None:
+        """The next, from where that row has stopped. None if it has had its goals, or the scene offers no other."""
+        legs, rng, navmesh = self._legs[row], self.rng, self.sims[row].navmesh
+        if len(legs) == self._most_legs:
+            return None
+        walk, survey = self.walks.records.read()[row], legs[0].survey
+        position, found = walk["position"].copy(), {leg.kind for leg in legs if self.protocol.task == "objectgoal"}
+        spot = int(np.linalg.norm(survey.spots - position, axis=1).argmin())
+        goals = {kind: pairs[pairs[:, 0] == spot, 1] for kind, pairs in survey.pairs.items() if kind not in found}
+        kinds = [kind for kind in self._kinds() if len(goals.get(kind, ()))]
+        if not kinds or navmesh.island_of(position) != navmesh.island_of(survey.spots[spot]):
+            return None
+        kind, yaw = kinds[rng.integers(len(kinds))], float(walk["yaw"])
+        leg = legs[0]._replace(start=spot, position=position, yaw=yaw, seed=int(rng.integers(2**53)), kind=kind)
+        goal_yaw = leg.goal_yaw if self.protocol.goal_heading == "start" else rng.uniform(-math.pi, math.pi)
+        return leg._replace(goal=int(rng.choice(goals[kind])), goal_yaw=goal_yaw)
 
     def _draw_scene(self) -> Simulator:
         is_fast = self.stage.casts_rays and self.scenes.config.backend == "embedded"

@@ -28,7 +28,16 @@ def to_record(episode: Episode) -> Record:
         "start_rotation": quaternion_from_yaw(episode.start_yaw).tolist(),
         "goals": [{"position": list(map(float, goal)), "radius": None} for goal in goals],
         "info": info,
-    } | ({"object_category": episode.categories[0]} if episode.targets else {})
+    } | _objects(episode)
+
+
+def _objects(episode: Episode) -> Record:
+    """Several are listed as MultiON lists them. Their view points are in the file's `goals_by_category`."""
+    if not episode.later_targets:
+        return {"object_category": episode.categories[0]} if episode.targets else {}
+    pairs = zip(episode.categories, (episode.targets, *episode.later_targets), strict=True)
+    goals = [{"object_category": name, "position": list(map(float, ones[0].position))} for name, ones in pairs]
+    return {"object_category": list(episode.categories), "goals": goals}
 
 
 def from_vgm_record(record: Record, number: int, scene: str, difficulty: str) -> Episode:
@@ -64,20 +73,25 @@ def from_record(
     require(isinstance(scene, str) and scene.strip(), f"scene_id must be the path of a scene, not {scene!r}")
     info = record.get("info") or {}
     require(isinstance(info, dict), f"info must be an object, not {info!r}")
-    goals = _goals(record, goals_by_category)
-    positions = [_position(goal.get("position"), f"goals[{index}].position") for index, goal in enumerate(goals)]
+    goals, later = _goals(record, goals_by_category), []
+    in_turn = [str(goal["object_category"]) for goal in goals if goal.get("object_category")]
+    if goals_by_category and in_turn and not goals[0].get("view_points"):
+        goals, *later = (_goals({"scene_id": scene, "object_category": name}, goals_by_category) for name in in_turn)
+    positions = _positions(goals)
     # NRNS has names of its own for the goal's rotation and the distance.
     goal_rotation = goals[0].get("rotation") or info.get("goal_rotation")
     legs = _legs(info.get("geodesic_distance", record.get("length_shortest")))
     distance = sum(legs) if legs else None
-    categories = [record.get("object_category")] if isinstance(record.get("object_category"), str) else []
-    categories = categories or [goal["object_category"] for goal in goals if goal.get("object_category")]
-    if goals[0].get("view_points"):  # Instances of one category, not a tour of several.
-        categories = list(dict.fromkeys(map(str, categories)))
+    categories = (
+        [record["object_category"]] if isinstance(record.get("object_category"), str) and not later else in_turn
+    )
     known = {} if known is None else known
-    if id(goals) not in known:
-        pairs = zip(goals, positions, strict=True)
-        known[id(goals)] = tuple(read_target(*pair) for pair in pairs if pair[0].get("view_points"))
+    for own in (one for one in (goals, *later) if id(one) not in known):
+        pairs = zip(own, _positions(own), strict=True)
+        known[id(own)] = tuple(read_target(*pair) for pair in pairs if pair[0].get("view_points"))
+    if known[id(goals)] and not later:  # Instances of one category, and not several categories in turn.
+        categories = list(dict.fromkeys(categories))
+    require(not later or all(known[id(own)] for own in (goals, *later)), "one of its categories has no view points")
     return Episode(
         id=str(number if record.get("episode_id") is None else record["episode_id"]),
         scene=scene,
@@ -90,6 +104,7 @@ def from_record(
         other_goals=tuple(positions[1:]),
         categories=tuple(map(str, categories)),
         targets=known[id(goals)],
+        later_targets=tuple(known[id(own)] for own in later),
         leg_distances=legs if len(legs) > 1 else (),
     )
 
@@ -103,6 +118,10 @@ def _goals(record: Record, goals_by_category: Any) -> list[Record]:
     if not (isinstance(goals, list) and goals and all(isinstance(goal, dict) for goal in goals)):
         raise TsgmError(f'goals must be a list such as [{{"position": [x, y, z]}}], not {goals!r}')
     return goals
+
+
+def _positions(goals: list[Record]) -> list[Position]:
+    return [_position(goal.get("position"), f"goals[{index}].position") for index, goal in enumerate(goals)]
 
 
 def _is_finite(value: Any) -> bool:

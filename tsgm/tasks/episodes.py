@@ -55,7 +55,8 @@ class Episode:
     categories: tuple[str, ...] = ()
     """The kinds of object to find, in order; none for an image goal."""
     targets: tuple[Target, ...] = field(default=(), compare=False, repr=False)
-    """Of an object goal."""
+    """Of an object goal, or of the first of several."""
+    later_targets: tuple[tuple[Target, ...], ...] = field(default=(), compare=False, repr=False)
     leg_distances: tuple[float, ...] = ()
     """The parts of `geodesic_distance`, where there are several goals and the file lists them."""
     leg: int = 0
@@ -67,6 +68,10 @@ class Episode:
     @property
     def onward(self) -> "Episode | None":
         """The rest of a multi-goal episode, from its first goal on."""
+        if self.later_targets:
+            (targets, *later), start = self.later_targets, tuple(self.targets[0].view_points[0].tolist())
+            rest = replace(self, categories=self.categories[1:], targets=targets, later_targets=tuple(later))
+            return replace(rest, start_position=start, goal_position=targets[0].position, leg=self.leg + 1)
         if self.categories or not self.other_goals:
             return None
         goal, rest = self.other_goals[0], self.other_goals[1:]

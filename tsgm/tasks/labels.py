@@ -18,6 +18,8 @@ class Labels(Batch):
     distance: Tensor
     """Geodesic metres to the goal."""
     start_distance: Tensor
+    steps: Tensor
+    """Taken toward this goal."""
     goal_position: Tensor
     goal_heading: Tensor
     goal_height: Tensor
@@ -29,6 +31,8 @@ class Labels(Batch):
     """(B, rows, columns) the view's true depth, whatever the agent was shown."""
     goal_depth: Tensor
     """(B, rows, columns) likewise, the goal's."""
+    surroundings: Batch
+    """`Surroundings`, if a loss has asked for them."""
 
 
 @dataclass

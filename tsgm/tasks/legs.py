@@ -1,5 +1,8 @@
 """The score of an episode with several goals. Each leg is a `Walk`, and the first that fails ends the episode."""
 
+from typing import Any
+
+from tsgm.core.categories import plain_name
 from tsgm.tasks.measures import Measures, efficiency, progress
 from tsgm.tasks.walk import Walk
 
@@ -25,7 +28,7 @@ def whole_measures(last: Walk) -> Measures:
     )
 
 
-def leg_scores(last: Walk) -> list[dict[str, float]]:
+def leg_scores(last: Walk) -> list[dict[str, Any]]:
     """As `EpisodeResult.legs`. A leg's own shortest path begins where the agent really stopped."""
     if len(last.route) == 1:
         return []
@@ -33,4 +36,8 @@ def leg_scores(last: Walk) -> list[dict[str, float]]:
     names = "success", "spl", "path_length", "shortest_distance", "steps"
     scores = [{"begun": True} | {name: getattr(one, name) for name in names} for one in begun]
     scores += [{"begun": False} | dict.fromkeys(names, 0) for _ in last.route[len(begun) :]]
-    return [score | {"route_length": metres} for score, metres in zip(scores, last.route, strict=True)]
+    categories = map(plain_name, last.legs[0].episode.categories)
+    return [
+        score | {"route_length": metres, "category": next(categories, None)}
+        for score, metres in zip(scores, last.route, strict=True)
+    ]

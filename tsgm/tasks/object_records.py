@@ -24,14 +24,15 @@ def goal_tables(episodes: Sequence[Episode]) -> Record:
     scenes: dict[str, str] = {}
     for episode in episodes:
         require(episode.targets, f"{episode} has no view points, so it cannot share a file with object-goal episodes")
-        key = goals_key(episode.scene, name := episode.categories[0])
-        require(
-            scenes.setdefault(key, episode.scene) == episode.scene,
-            f"{scenes[key]} and {episode.scene} have one file name, by which Habitat looks goals up: rename one",
-        )
-        if key not in goals:
-            goals[key] = [_goal(target, name) for target in episode.targets]
-    names = dict.fromkeys([*CATEGORIES, *(episode.categories[0] for episode in episodes)])
+        for name, targets in zip(episode.categories, (episode.targets, *episode.later_targets), strict=False):
+            key = goals_key(episode.scene, name)
+            require(
+                scenes.setdefault(key, episode.scene) == episode.scene,
+                f"{scenes[key]} and {episode.scene} have one file name, by which Habitat looks goals up: rename one",
+            )
+            if key not in goals:
+                goals[key] = [_goal(target, name) for target in targets]
+    names = dict.fromkeys([*CATEGORIES, *(name for episode in episodes for name in episode.categories)])
     numbers = {name: number for number, name in enumerate(names)}
     return {
         "category_to_task_category_id": numbers,

@@ -1,7 +1,7 @@
 """Draw object-goal episodes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from tsgm.core.rig import Body
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.episodes import Episode, Target, difficulty_of
+from tsgm.tasks.itinerary import shortest_itinerary
 from tsgm.tasks.sampling import HEIGHT_LIMIT, SceneTooSmallError, deal_episodes
 from tsgm.tasks.view_points import find_targets
 from tsgm.tasks.walk import goal_region, view_points
 
 NEAREST_START, FURTHEST_START = 2.0, 30.0
 """Metres from the view points: the first in a straight line, and the second along the floor, as in Habitat's sets."""
-TRIES = 4096
+TRIES, ORDERS = 4096, 30
 
 
 def sample_object_episode(sim: Simulator, rng: np.random.Generator, name: str, targets: tuple[Target, ...]) -> Episode:
@@ -45,6 +46,25 @@ def sample_object_episode(sim: Simulator, rng: np.random.Generator, name: str, t
     raise SceneTooSmallError(f"nowhere in {sim.path} is {NEAREST_START} m from every {name} and on a floor with one")
 
 
+def sample_errands(
+    sim: Simulator, rng: np.random.Generator, name: str, found: Mapping[str, tuple[Target, ...]], goals: int
+) -> Episode:
+    """`name`, and then other categories, each a walk from the one before and on its floor."""
+    others = [other for other in found if other != name]
+    for _ in range(ORDERS if len(others) >= goals - 1 else 0):
+        episode = sample_object_episode(sim, rng, name, found[name])
+        if goals == 1:
+            return episode
+        names = (name, *rng.permutation(others)[: goals - 1].tolist())
+        start, targets = episode.start_position, tuple(found[one] for one in names)
+        points, legs = shortest_itinerary(sim.navmesh, start, list(map(view_points, targets)))
+        is_level = (abs(points[:, 1] - start[1]) <= HEIGHT_LIMIT).all()
+        if is_level and all(NEAREST_START <= leg <= FURTHEST_START for leg in legs):
+            episode = replace(episode, categories=names, later_targets=targets[1:], difficulty="multigoal")
+            return replace(episode, geodesic_distance=sum(legs), leg_distances=tuple(legs))
+    raise SceneTooSmallError(f"{sim.path} has no {goals} categories on one floor that lie {NEAREST_START} m apart")
+
+
 def generate_object_episodes(
     scene_paths: Sequence[Path],
     count: int,
@@ -53,8 +73,10 @@ def generate_object_episodes(
     folder: Path | None = None,
     simulator: SimulatorConfig | None = None,
     categories: Sequence[str] = GOALS,
+    goals: int = 1,
 ) -> list[Episode]:
-    """As `generate_episodes`, spread evenly over the categories and the scenes that have them."""
+    """As `generate_episodes`, spread evenly over the first categories and the scenes that have them."""
+    require(goals <= len(categories), f"{goals} goals need as many categories, not only {', '.join(categories)}")
     paths, simulator = scenes_with_boxes(scene_paths, simulator or SimulatorConfig())
     found: dict[Path, dict[str, tuple[Target, ...]]] = {}
 
@@ -64,7 +86,7 @@ def generate_object_episodes(
             advance()
         if name not in found[sim.path]:
             raise SceneTooSmallError(f"{sim.path} has no {name} that can be reached")
-        return sample_object_episode(sim, rng, name, found[sim.path][name])
+        return sample_errands(sim, rng, name, found[sim.path], goals)
 
     lack = (
         f"no scene has a {' or '.join(categories)} that can be seen from within 1 m and is {NEAREST_START} m from a "
@@ -83,7 +105,7 @@ def scenes_with_boxes(scene_paths: Sequence[Path], simulator: SimulatorConfig) -
         simulator = replace(simulator, backend="embedded")
     require(
         paths,
-        "object-goal episodes need the boxes of the objects: put a NAME.objects.json beside each scene, "
+        "object goals and scene graphs need the boxes of the objects: put a NAME.objects.json beside each scene, "
         "or its Gibson or MP3D semantic files and set simulator.backend=habitat",
     )
     for path in sorted(set(scene_paths) - set(paths)):

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tsgm.core.batch import Batch
 from tsgm.core.kernels import device, kernel, launch
 from tsgm.core.plane import angle, squared
 from tsgm.core.records import Records
@@ -52,14 +53,13 @@ class Teachers:
         self.walks, self.recognises = walks, recognises
         self._teachers = Records(_TEACHER, walks.device, walks.size)
         self._spots = Records(_SPOT, walks.device, walks.size, MOST_SPOTS)
-        self._footprints = Footprints(walks.size, walks.device)
+        self.footprints = Footprints(walks.size, walks.device)
         columns = np.cos(np.radians(np.arange(360))[:, None] - rig.column_bearings()).argmax(1)
         self._columns = torch.tensor(columns, device=walks.device)
         self._stretch = torch.tensor(rig.column_stretch()[columns], device=walks.device)
 
     def begin(self, rows: Tensor) -> None:
         self._teachers.write(rows, np.zeros(len(rows), _TEACHER))
-        self._footprints.begin(rows)
 
     def label(self, depth: Tensor, goal_depth: Tensor) -> Labels:
         """The truth, and which way to go, now that the walks have reached the views `depth`."""
@@ -76,13 +76,15 @@ class Teachers:
             shortest_way=shortest,
             distance=walks.records["distance"].float(),
             start_distance=walks.records["shortest_distance"].float(),
+            steps=walks.records["steps"].clone(),
             goal_position=goal_pose[0],
             goal_heading=goal_pose[1],
             goal_height=(walks.records["goal_position"] - walks.records["position"])[:, 1].float(),
             goal_visible=self._teachers["sees_goal"].clone(),
-            is_revisit=self._footprints.add(walks.records["position"]),
+            is_revisit=self.footprints.add(walks.records["position"]),
             depth=depth,
             goal_depth=goal_depth,
+            surroundings=Batch(),
         )
 
 

@@ -13,6 +13,7 @@ from tsgm.sim.navmesh.region import Region
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks import rules
 from tsgm.tasks.episodes import MOST_GOALS, Episode, Target
+from tsgm.tasks.itinerary import shortest_itinerary
 from tsgm.tasks.measures import Measures
 from tsgm.tasks.noise import STILL, Move, draw_move
 from tsgm.tasks.protocol import Protocol
@@ -74,11 +75,15 @@ class Walk:
         )
         self.yaw = earlier.yaw if earlier else math.remainder(episode.start_yaw, math.tau)
         self.shortest_distance, self.start_height = self.distance, episode.start_position[1]
-        self.path_length = self.tilt = 0.0
+        self.path_length, self.tilt = 0.0, earlier.tilt if earlier else 0.0
         self.steps = self.collisions = self.stalled_steps = 0
         self.collided = self.stopped = False
         self.route = earlier.route if earlier else [self.distance]
-        if self._onward and not earlier:  # This also finds a fault in a later leg before the first is walked.
+        if episode.later_targets and not earlier:
+            stages = list(map(view_points, (episode.targets, *episode.later_targets)))
+            self.route = shortest_itinerary(sim.navmesh, self.position, stages)[1]
+            require(math.isfinite(sum(self.route)), f"{episode}: no path leads to each of its categories in {sim.path}")
+        elif self._onward and not earlier:  # This also finds a fault in a later leg before the first is walked.
             self.route += Walk(sim, self._onward, protocol, rng).route
 
     @property
@@ -178,11 +183,11 @@ def _check_episode(sim: Simulator, episode: Episode, protocol: Protocol) -> None
     )
     require(
         episode.targets or not episode.categories,
-        f"{episode} asks for objects and has no view points: give episodes with the view points of one category",
+        f"{episode} asks for objects and has no view points: give episodes with each category's view points",
     )
     require(
-        episode.categories or len(episode.other_goals) < MOST_GOALS,
-        f"{episode} has {1 + len(episode.other_goals)} goals: give at most {MOST_GOALS}",
+        (count := len(episode.categories) or 1 + len(episode.other_goals)) <= MOST_GOALS,
+        f"{episode} has {count} goals: give at most {MOST_GOALS}",
     )
     goals = {} if episode.targets else {"goal": episode.goal_position}
     for name, position in ({"start": episode.start_position} | goals).items():

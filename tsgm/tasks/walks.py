@@ -60,6 +60,8 @@ class Start(NamedTuple):
     """Its difficulty or its category."""
     may_slide: bool = True
     """If the protocol lets it."""
+    position: np.ndarray | None = None
+    """(3,) near `start`, for a leg that begins where another ended."""
 
 
 class Walks:
@@ -81,7 +83,7 @@ class Walks:
         fresh["ways"], fresh["noise"] = [survey.ways.table for survey in surveys], self._motion.noise
         fresh["spots"] = [len(survey.spots) for survey in surveys]
         fresh["sliding"] = [self._motion.sliding and one.may_slide for one in starts]
-        fresh["position"] = [one.survey.targets[one.start] for one in starts]
+        fresh["position"] = [one.survey.targets[one.start] if one.position is None else one.position for one in starts]
         fresh["goal_position"] = [one.survey.targets[one.goal] for one in starts]
         self._surveys.update(zip(rows, surveys, strict=True))
         room = max(self.sights[0].shape[1], *(survey.room for survey in surveys))

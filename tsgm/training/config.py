@@ -6,19 +6,20 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
-from tsgm.core.categories import GOALS
+from tsgm.core.categories import GOALS, known_category
 from tsgm.core.config import load_config, split_perception
 from tsgm.core.devices import DeviceName, find_device
 from tsgm.core.errors import require, require_positive
-from tsgm.core.observations import Task
+from tsgm.core.observations import TaskName
 from tsgm.memory.graph import GraphConfig
 from tsgm.policy.navigator import AgentConfig
 from tsgm.policy.shipped import SHIPPED, agent_file
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.benchmark import Benchmark, load_benchmark
 from tsgm.tasks.env import EnvConfig
-from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.protocol import Motion, Protocol
 from tsgm.tasks.view_points import REACH
+from tsgm.training.auxiliary import AuxiliaryName
 from tsgm.training.demonstrations import Demonstrations, DemonstrationsConfig
 from tsgm.training.imitation import Imitation, ImitationConfig
 from tsgm.training.optimiser import OptimiserConfig
@@ -35,13 +36,19 @@ ON_A_GPU = 8
 
 @dataclass(frozen=True)
 class TrainConfig:
-    preset: Literal["compact", "paper"] = "compact"
+    preset: Literal["compact", "paper", "clip"] = "compact"
     """What the other settings start from."""
     start: str | None = None
     """An agent to train further: its file, its run's folder, or `shipped`. It brings its own network and encoders."""
     warm_start: str | None = None
     """An agent of any task, named in the same ways. A new network begins with those of its layers that it shares."""
     agent: AgentConfig = field(default_factory=AgentConfig)
+    adapt: tuple[str, ...] = ()
+    """New categories for the agent in `start`, in place of its own. Only its goal codes and its heads then learn."""
+    auxiliary: tuple[AuxiliaryName, ...] = ()
+    """Further losses on the policy's belief, in imitation and PPO."""
+    goals: int = 1
+    """How many in a row an episode has, with the memory kept."""
     encoders: str | None = None
     """A file that pretraining wrote; null for the shipped encoders."""
     perception: tuple[str, ...] = ()
@@ -74,6 +81,9 @@ class TrainConfig:
             f"agent.network={self.agent.network} is for the task {self.agent.task}, not {self.protocol.task}",
         )
         require(not (self.start and self.encoders), "an agent brings its own encoders: with --from, leave out encoders")
+        require(self.start or not self.adapt, "adapt needs an agent to begin with: give --from")
+        require(self.protocol.task == "objectgoal" or not self.adapt, "adapt is only for object goals: leave it out")
+        object.__setattr__(self, "adapt", tuple(map(known_category, self.adapt)))
 
     def stage_ends(self) -> dict[str, int]:
         """The frames of the run at which each stage ends, for those that have a share."""
@@ -152,14 +162,38 @@ OBJECT_GOAL = TrainConfig(
         optimiser=OptimiserConfig(learning_rate=1.5e-3, cool_down=0.7), teacher_phase=0.04, shortest_at_start=0.25
     ),
 )
+CLIP_ENV = EnvConfig(slack=0.01, per_metre=1, for_success=10, other_robots=0, without_depth=0, without_goal_depth=0)
+CLIP = TrainConfig(
+    preset="clip",
+    agent=replace(OBJECT_GOAL.agent, network="clip"),
+    protocol=replace(OBJECT_GOAL.protocol, max_steps=500, motion=Motion(turn_angle=30)),
+    frames=350_000_000,
+    checkpoint_every=200_000,
+    imitation=ImitationConfig(share=0, optimiser=OptimiserConfig("adam", 1e-3, weight_decay=0), env=CLIP_ENV),
+    ppo=PPOConfig(
+        share=1,
+        optimiser=OptimiserConfig("adam", 3e-4, 0, max_gradient_norm=0.5, warm_up=0, cool_down=1),
+        env=CLIP_ENV,
+        rollout=64,
+        epochs=4,
+        minibatches=1,
+        clip=0.1,
+        entropy_weight=0.01,
+        anchor_weight=0,
+        critic_warm_up=0,
+    ),
+)
+OBJECT_PRESETS = {"compact": OBJECT_GOAL, "clip": CLIP}
 
 
-def load_train_config(path: Path | None, overrides: list[str], task: Task = "imagegoal") -> TrainConfig:
+def load_train_config(path: Path | None, overrides: list[str], task: TaskName = "imagegoal") -> TrainConfig:
     """The preset, suited to the device and to fine-tuning, then changed by the YAML file and by the overrides."""
     overrides, perception = split_perception(overrides)
-    presets = PRESETS if task == "imagegoal" else {"compact": OBJECT_GOAL}
+    benchmark = load_benchmark(task=task)
+    presets = PRESETS if benchmark.task == "imagegoal" else OBJECT_PRESETS
+    presets = {name: replace(preset, goals=benchmark.data.goals) for name, preset in presets.items()}
     chosen = load_config(presets["compact"], path, overrides)
-    require(chosen.preset in presets, f"preset={chosen.preset} is only for image goals: leave it out")
+    require(chosen.preset in presets, f"preset={chosen.preset} is not for {task}: use {' or '.join(presets)}")
     default = _gentle(presets[chosen.preset]) if chosen.start else presets[chosen.preset]
     if chosen.preset == "compact" and find_device(chosen.device).type == "cuda":
         default = replace(

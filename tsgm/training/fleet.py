@@ -20,13 +20,14 @@ from tsgm.training.stage import Figures, Setup
 
 
 class Fleet:
-    def __init__(self, setup: Setup, config: EnvConfig) -> None:
+    def __init__(self, setup: Setup, config: EnvConfig, watched: bool = False) -> None:
         self.navigator, self.size, self.device = setup.navigator, setup.environments, setup.device
         kind = TrainingEnv
         if known := self.navigator.config.categories:
             drawn = config.categories or (*known, *2 * [name for name in known if name in GOALS])
             kind, config = ObjectEnv, replace(config, categories=tuple(known_category(name, known) for name in drawn))
-        self.env = kind(setup.scenes, setup.protocol, self.size, setup.rng, config, self.device)
+        watched = watched or setup.auxiliaries.needs_surroundings
+        self.env = kind(setup.scenes, setup.protocol, self.size, setup.rng, config, self.device, setup.goals, watched)
         with torch.no_grad():
             self.state = self._start(list(range(self.size)))
         self.previous_action = torch.full((self.size,), Action.STOP, device=self.device)
@@ -42,11 +43,13 @@ class Fleet:
         return inputs, output, labels
 
     def act(self, actions: Tensor) -> Outcome:
-        """Rows whose episodes end begin new ones."""
+        """Rows that are done with a goal begin on a new one."""
         outcome = self.env.step(actions)
-        if outcome.ended:
-            rows = torch.tensor(list(outcome.ended), device=self.device)
-            self.state = self.state.put(rows, self._start(list(outcome.ended)))
+        if over := [row for row in outcome.ended if row not in outcome.onward]:
+            self.state = self.state.put(torch.tensor(over, device=self.device), self._start(over))
+        if onward := outcome.onward:
+            state = self.navigator.go_on(self.state.select(onward), self._start(onward))
+            self.state = self.state.put(torch.tensor(onward, device=self.device), state)
         self.previous_action = actions.masked_fill(outcome.timed_out, Action.STOP)
         return outcome
 

@@ -11,6 +11,7 @@ from tsgm.core.actions import Action
 from tsgm.core.devices import quick_products
 from tsgm.core.errors import require, require_positive
 from tsgm.tasks.env import EnvConfig
+from tsgm.training.auxiliary.backlog import Backlog
 from tsgm.training.fleet import Fleet
 from tsgm.training.losses import teach
 from tsgm.training.optimiser import OptimiserConfig
@@ -44,6 +45,7 @@ class Imitation:
         self.config, self.setup, self.fleet = config, setup, Fleet(setup, config.env)
         self.teacher_drives = np.zeros(self.fleet.size, bool)
         self._new_rows = list(range(self.fleet.size))
+        self._backlog = Backlog(setup.auxiliaries, setup.navigator.policy, config.rollout)
 
     def update(self, progress: float) -> tuple[int, Figures]:
         losses = self.collect(progress)
@@ -63,7 +65,8 @@ class Imitation:
             self.teacher_drives[self._new_rows] = (
                 config.teacher_phase * setup.rng.random(len(self._new_rows)) > progress
             )
-            inputs, output, labels = fleet.look()
+            before, (inputs, output, labels) = fleet.state, fleet.look()
+            self._backlog.add(before, inputs, output, labels)
             step = teach(inputs, output.predictions, labels, shortest, radius, panorama)
             for loss in setup.losses:
                 for name, value in loss(step).items():
@@ -78,7 +81,7 @@ class Imitation:
             if "value" in output.predictions:
                 outcomes.append((output.predictions["value"], outcome.rewards, outcome.stopped, outcome.timed_out))
 
-        losses = {name: torch.stack(values).mean() for name, values in terms.items()}
+        losses = {name: torch.stack(values).mean() for name, values in terms.items()} | self._backlog.losses()
         return losses | ({"value": _value_loss(*map(torch.stack, zip(*outcomes, strict=True)))} if outcomes else {})
 
 

@@ -14,6 +14,7 @@ from tsgm.core.batch import Batch
 from tsgm.core.errors import require, require_positive
 from tsgm.policy.interface import Replayable
 from tsgm.tasks.env import EnvConfig
+from tsgm.training.auxiliary.interface import Notes, joined_notes
 from tsgm.training.fleet import Fleet
 from tsgm.training.optimiser import OptimiserConfig
 from tsgm.training.returns import DISCOUNT, advantages_of
@@ -82,20 +83,25 @@ class Rollout:
     """(B, ...) before the first step."""
     experience: Experience
     """(T, B)."""
+    notes: Notes
+    """The auxiliary losses', with T * B rows."""
+
+    def rows_of(self, columns: Tensor) -> Tensor:
+        """Of every step of those environments, step after step."""
+        steps, size = self.episodes.shape
+        return (size * torch.arange(steps)[:, None] + columns).flatten()
 
     def replay(self, policy: Replayable, columns: Tensor) -> dict[str, Tensor]:
         """What `policy` now predicts for every step of those environments, step after step."""
-        steps, size = self.episodes.shape
-        rows = (size * torch.arange(steps)[:, None] + columns).flatten()
         episodes, places = self.episodes[:, columns].flatten().unique(return_inverse=True)
         goal_codes = policy.encode_goal(self.goals.select(episodes))[places]
-        return policy.decide(self.digests.select(rows), goal_codes, self.hidden[columns])[0]
+        return policy.decide(self.digests.select(self.rows_of(columns)), goal_codes, self.hidden[columns])[0]
 
     @property
     def memory(self) -> int:
         """Bytes."""
         tensors = [self.episodes, self.hidden]
-        for batch in (self.digests, self.goals, self.experience):
+        for batch in (self.digests, self.goals, self.experience, *self.notes.values()):
             batch.map(lambda tensor: tensors.append(tensor) or tensor)  # type: ignore[func-returns-value]
         return sum(tensor.nbytes for tensor in tensors)
 
@@ -148,6 +154,8 @@ class PPO:
                         anchored[:, columns].flatten(0, 1), now.logits
                     )
                 losses = {f"loss/{name}": _mean(loss, old.is_known) for name, loss in losses.items()}
+                if rollout.notes and not is_warming_up:
+                    losses |= self._auxiliary_losses(rollout, predictions["belief"], columns)
                 self.setup.optimiser.descend(torch.stack(list(losses.values())).sum(), progress)
 
                 watched = {"ppo/entropy": now.entropy(), "ppo/divergence": log_ratio.expm1() - log_ratio}
@@ -157,6 +165,11 @@ class PPO:
         figures["ppo/reward"] = rollout.experience.rewards.mean()
         return rollout.episodes.numel(), figures | self.fleet.figures()
 
+    def _auxiliary_losses(self, rollout: Rollout, beliefs: Tensor, columns: Tensor) -> dict[str, Tensor]:
+        notes = {name: own.select(rollout.rows_of(columns)) for name, own in rollout.notes.items()}
+        losses = self.setup.auxiliaries(beliefs.unflatten(0, (-1, len(columns))), notes)
+        return {f"loss/{name}": loss for name, loss in losses.items()}
+
     @torch.no_grad()
     def collect(self, steps: int) -> Rollout:
         """That many steps. A rank that is late stops early, though not before a quarter of them."""
@@ -164,11 +177,12 @@ class PPO:
         fleet.begin_rollout()
         hidden = cast(Any, fleet.state.recurrent).hidden.clone()
         goals, episodes = [fleet.state.goal.map(torch.clone)], [torch.arange(fleet.size)]
-        digests, records = [], []
+        digests, records, notes = [], [], []
         for step in range(steps):
             if step >= max(2, steps // 4) and ranks.is_late(config.quorum):
                 break
-            _, output, _ = fleet.look()
+            inputs, output, labels = fleet.look()
+            notes.append(self.setup.auxiliaries.note(inputs, labels))
             distribution = Categorical(logits=output.predictions["choice"], validate_args=False)
             choice = distribution.sample()
             outcome = fleet.act(self.policy.carry_out(choice, output.digest))
@@ -186,7 +200,8 @@ class PPO:
         choices, log_probabilities, values, rewards, stopped, timed_out = map(torch.stack, zip(*records, strict=True))
         estimates = advantages_of(values, rewards, stopped, timed_out, config.discount, config.trace_decay)
         experience = Experience(choices, log_probabilities, values, rewards, *estimates)
-        return Rollout(Batch.joined(digests), Batch.joined(goals), torch.stack(episodes[:-1]), hidden, experience)
+        steps_taken = Batch.joined(digests), Batch.joined(goals), torch.stack(episodes[:-1])
+        return Rollout(*steps_taken, hidden, experience, joined_notes(notes))
 
 
 def clipped_policy_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:

@@ -173,7 +173,9 @@ class Run:
         if header["frames"] == 0 and not (log.exists() and log.stat().st_size):
             return None  # It failed before its first update, and the cure may well be another setting.
         free = (*MAY_CHANGE, *(f"{group}.*" for group in header.get("notes", {}).get("unused", ())))
-        changed = [key for key in _differences(header["settings"], self.settings) if not _matches(key, free)]
+        # A run from before some setting existed had that setting's default.
+        saved = _filled(header["settings"], json.loads(json.dumps(asdict(type(self.config)()))))
+        changed = [key for key in _differences(saved, self.settings) if not _matches(key, free)]
         require(
             not changed,
             f"{self.out} holds a different run (it differs in {', '.join(changed[:8])}): "
@@ -181,6 +183,11 @@ class Run:
         )
         console.print(f"Resuming {self.out} at {header['frames']:,} frames.")
         return tensors, header
+
+
+def _filled(saved: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    groups = (name for name in saved if isinstance(saved[name], dict) and isinstance(defaults.get(name), dict))
+    return {**defaults, **saved, **{name: _filled(saved[name], defaults[name]) for name in groups}}
 
 
 def _differences(saved: Mapping[str, Any], given: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from tsgm.policy.navigator import Navigator
 from tsgm.sim.pool import ScenePool
 from tsgm.tasks.protocol import Protocol
+from tsgm.training.auxiliary import Auxiliaries
 from tsgm.training.losses import Step
 from tsgm.training.optimiser import Optimiser
 from tsgm.training.ranks import Ranks
@@ -44,6 +45,10 @@ class Setup:
     ranks: Ranks
     kept: dict[str, Tensor]
     """Empty when the stage begins. What the stage puts here goes into checkpoints, and is here again on resuming."""
+    auxiliaries: Auxiliaries
+    """On `device`. The optimiser holds their weights too."""
+    goals: int = 1
+    """In a row, in each episode."""
 
 
 class Stage(Interface):

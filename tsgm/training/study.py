@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tsgm.core.config import read_settings, updated
 from tsgm.core.errors import TsgmError, require, require_positive
-from tsgm.core.observations import Task
+from tsgm.core.observations import TaskName
 
 FOR_TRAINING = "train."
 """The start of an override that is for every arm's training. The others are for every test."""
@@ -41,13 +41,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class _Shared:
-    task: Task = "imagegoal"
+    task: TaskName = "imagegoal"
     training: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Study:
-    task: Task
+    task: TaskName
     training: tuple[str, ...]
     """The settings that all arms share."""
     arms: dict[str, Arm]
@@ -69,8 +69,7 @@ class Study:
             raise TsgmError(f"in {path}: {error}") from error
 
     def changed(self, overrides: Sequence[str], limit: int | None = None) -> "Study":
-        training = [one.removeprefix(FOR_TRAINING) for one in overrides if one.startswith(FOR_TRAINING)]
-        testing = [one for one in overrides if not one.startswith(FOR_TRAINING)]
+        training, testing = split_training(overrides)
         tests = {
             name: replace(test, settings=(*testing, *test.settings), limit=test.limit if limit is None else limit)
             for name, test in self.tests.items()
@@ -91,6 +90,12 @@ class Study:
 
 
 _GROUPS = {"arms": Arm(), "tests": Trial()}
+
+
+def split_training(overrides: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Those for training, without their mark, and the others."""
+    training = [one.removeprefix(FOR_TRAINING) for one in overrides if one.startswith(FOR_TRAINING)]
+    return training, [one for one in overrides if not one.startswith(FOR_TRAINING)]
 
 
 def folder_name(name: str) -> str:

@@ -1,12 +1,13 @@
 """`tsgm train`: the stages one after another in one run folder, with validation after each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from tsgm.core.categories import CATEGORIES, known_category
 from tsgm.core.checkpoint import read_tensors, weights_hash
@@ -20,9 +21,10 @@ from tsgm.policy.shipped import AGENT_FILE, agent_file
 from tsgm.sim.pool import ScenePool
 from tsgm.tasks.benchmark import split_scenes
 from tsgm.tasks.object_sampling import scenes_with_boxes
-from tsgm.training.config import OBJECT_GOAL, PRESETS, STAGES, TrainConfig
+from tsgm.training.auxiliary import AUXILIARIES, Auxiliaries, Auxiliary, Sizes
+from tsgm.training.config import CLIP, OBJECT_GOAL, PRESETS, STAGES, TrainConfig
 from tsgm.training.losses import head_losses
-from tsgm.training.optimiser import Optimiser
+from tsgm.training.optimiser import Optimiser, OptimiserConfig
 from tsgm.training.ranks import Ranks, on_ranks
 from tsgm.training.run import Run
 from tsgm.training.stage import Losses, Setup, Stage
@@ -33,11 +35,17 @@ FEWEST_ENVIRONMENTS = 8
 
 
 def train(
-    config: TrainConfig, out: Path, policy: Policy | None = None, losses: Sequence[Losses] = (), workers: int | None = 1
+    config: TrainConfig,
+    out: Path,
+    policy: Policy | None = None,
+    losses: Sequence[Losses] = (),
+    workers: int | None = 1,
+    auxiliaries: Mapping[str, Callable[[Sizes], Auxiliary]] | None = None,
 ) -> Path:
     """Train, or go on training, in the folder `out`. Returns the file of the agent that did best in validation.
 
     `policy` replaces the network that `config` names, and in imitation `losses` are added to those of its heads.
+    `auxiliaries` makes losses with networks of their own, by name, beside those of `config.auxiliary`.
     `workers` is the number of processes, or None to suit the machine. With more than one, a script needs the usual
     `if __name__ == "__main__"` guard. Under torchrun, its ranks take their place.
     """
@@ -45,28 +53,40 @@ def train(
     if workers is None:
         cores = torch.get_num_threads() if device.type == "cpu" else 1
         workers = max(1, min(cores, config.environments // FEWEST_ENVIRONMENTS))
-    on_ranks(partial(_train, config, Path(out), policy, losses), workers, device)
+    on_ranks(partial(_train, config, Path(out), policy, losses, auxiliaries or {}), workers, device)
     return Path(out) / AGENT_FILE
 
 
-def _train(config: TrainConfig, out: Path, policy: Policy | None, losses: Sequence[Losses], ranks: Ranks) -> None:
+def _train(
+    config: TrainConfig,
+    out: Path,
+    policy: Policy | None,
+    losses: Sequence[Losses],
+    makers: Mapping[str, Callable[[Sizes], Auxiliary]],
+    ranks: Ranks,
+) -> None:
     navigator = _navigator(config, policy, ranks)
+    auxiliaries = _auxiliaries(config, navigator, makers)
     ends = _stage_ends(config, navigator, ranks)
-    scenes, held_out = _scenes(config, ranks)
+    scenes, held_out = _scenes(config, ranks, auxiliaries.needs_surroundings)
     inputs: dict[str, object] = {
         "encoders": weights_hash(navigator.encoders),
         "start": config.start and weights_hash(navigator),
     }
     inputs |= {"policy": policy and type(policy).__name__, "validation_scenes": [scene.stem for scene in held_out]}
 
-    with Run(out, config, navigator, list(dict.fromkeys(scenes + held_out)), ranks, **inputs) as run:
+    inputs["auxiliaries"] = list(makers) or None
+
+    with Run(
+        out, config, _learner(navigator, auxiliaries), list(dict.fromkeys(scenes + held_out)), ranks, **inputs
+    ) as run:
         validation = Validation(run, navigator, held_out, read_tensors(config.source, "encoders", "agent")[1])
         if config.start and not run.frames:
             validation.judge("start")
-        pool = _pool(config, scenes, ranks)
+        prepare = partial(_setup, config, navigator, auxiliaries, _pool(config, scenes, ranks))
         for name, end in ends.items():
             if run.frames < end:
-                _run_stage(run, name, end, navigator, pool, losses, validation)
+                _run_stage(run, name, end, prepare, losses, validation)
             if run.notes["stage"] == name:
                 validation.keep(name)
                 validation.judge(name)
@@ -78,8 +98,7 @@ def _run_stage(
     run: Run,
     name: str,
     end: int,
-    navigator: Navigator,
-    pool: ScenePool,
+    prepare: Callable[[Optimiser, np.random.Generator, Ranks], Setup],
     losses: Sequence[Losses],
     validation: Validation,
 ) -> None:
@@ -91,8 +110,7 @@ def _run_stage(
     begin, optimiser = notes["begin"], run.optimiser(getattr(config, name).optimiser, afresh=is_new)
     rng = np.random.default_rng([config.seed, run.frames, ranks.rank])
     torch.manual_seed(rng.integers(2**63))
-    setup = _setup(config, navigator, optimiser, pool, rng, ranks)
-    setup = replace(setup, losses=[head_losses, *losses], frames=end - begin, kept=run.kept)
+    setup = replace(prepare(optimiser, rng, ranks), losses=[head_losses, *losses], frames=end - begin, kept=run.kept)
     stage: Stage = STAGES[name](getattr(config, name), setup)
 
     while run.frames < end:
@@ -106,25 +124,63 @@ def _run_stage(
 
 def lone_stage(config: TrainConfig, name: str) -> Stage:
     """A stage outside any run, to time or to study: it writes nothing."""
+    settings = getattr(config, name)
+    return STAGES[name](settings, lone_setup(config, settings.optimiser))
+
+
+def lone_setup(config: TrainConfig, optimiser: OptimiserConfig) -> Setup:
     ranks = Ranks()
-    navigator, settings = _navigator(config, None, ranks), getattr(config, name)
-    pool, rng = _pool(config, _scenes(config, ranks)[0], ranks), np.random.default_rng(config.seed)
-    return STAGES[name](settings, _setup(config, navigator, Optimiser(navigator, settings.optimiser), pool, rng, ranks))
+    navigator = _navigator(config, None, ranks)
+    auxiliaries, rng = _auxiliaries(config, navigator, {}), np.random.default_rng(config.seed)
+    pool = _pool(config, _scenes(config, ranks, auxiliaries.needs_surroundings)[0], ranks)
+    return _setup(
+        config, navigator, auxiliaries, pool, Optimiser(_learner(navigator, auxiliaries), optimiser), rng, ranks
+    )
 
 
 def _setup(
     config: TrainConfig,
     navigator: Navigator,
-    optimiser: Optimiser,
+    auxiliaries: Auxiliaries,
     pool: ScenePool,
+    optimiser: Optimiser,
     rng: np.random.Generator,
     ranks: Ranks,
 ) -> Setup:
     navigator.train().encoders.eval()
-    environments, device = ranks.portion(config.environments), find_device(config.device)
     return Setup(
-        navigator, optimiser, pool, config.practice, environments, [head_losses], config.frames, rng, device, ranks, {}
+        navigator=navigator,
+        optimiser=optimiser,
+        scenes=pool,
+        protocol=config.practice,
+        environments=ranks.portion(config.environments),
+        losses=[head_losses],
+        frames=config.frames,
+        rng=rng,
+        device=find_device(config.device),
+        ranks=ranks,
+        kept={},
+        auxiliaries=auxiliaries,
+        goals=config.goals,
     )
+
+
+def _auxiliaries(
+    config: TrainConfig, navigator: Navigator, own: Mapping[str, Callable[[Sizes], Auxiliary]]
+) -> Auxiliaries:
+    makers, policy = {name: AUXILIARIES[name] for name in config.auxiliary} | dict(own), navigator.policy
+    belief = getattr(policy, "belief_size", 0)
+    require(
+        belief or not makers,
+        f"{type(policy).__name__} has no belief for an auxiliary loss to act on: see tsgm/policy/interface.py",
+    )
+    sizes = Sizes(belief, navigator.encoders.config.channels)
+    return Auxiliaries({name: make(sizes) for name, make in makers.items()}).to(find_device(config.device))
+
+
+def _learner(navigator: Navigator, auxiliaries: Auxiliaries) -> nn.Module:
+    """All that a run's checkpoint holds. The agent's file has only the navigator."""
+    return nn.ModuleDict({**dict(navigator.named_children()), "auxiliaries": auxiliaries})
 
 
 def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navigator:
@@ -137,7 +193,7 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
             task == config.protocol.task, f"{config.source} is an agent for {task}: train that task, or start afresh"
         )
         require(
-            config.agent in (navigator.config, PRESETS["compact"].agent, OBJECT_GOAL.agent),
+            config.agent in (navigator.config, PRESETS["compact"].agent, OBJECT_GOAL.agent, CLIP.agent),
             f"{config.source} is {navigator.config}, which training cannot change: leave out the agent settings",
         )
         ranks.say(f"Starting from the agent in {config.source}.")
@@ -146,6 +202,10 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
         ranks.say(f"Using the encoders in {config.source}." if config.encoders else "Using the shipped encoders.")
         if config.warm_start:
             _take_shared_layers(navigator, agent_file(config.warm_start), ranks)
+    if config.adapt:
+        _adapt(navigator, config.adapt)
+    if config.goals > 1:
+        navigator.config = replace(navigator.config, carries_state=True)
     for name in (*config.imitation.env.categories, *config.ppo.env.categories):
         known_category(name, navigator.config.categories or CATEGORIES)
     protocol = config.protocol
@@ -154,6 +214,14 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
         navigator.load_state_dict(ranks.from_first(navigator.state_dict))
     navigator.to(find_device(config.device)).encoders.configure(config.perception)
     return navigator
+
+
+def _adapt(navigator: Navigator, categories: tuple[str, ...]) -> None:
+    adaptable = getattr(navigator.policy, "adaptable", ())
+    require(adaptable, f"{type(navigator.policy).__name__} names no layers to adapt: see tsgm/policy/interface.py")
+    navigator.config = replace(navigator.config, categories=categories)
+    for name, weight in navigator.named_parameters():
+        weight.requires_grad_(name.startswith(tuple(f"policy.{layer}." for layer in adaptable)))
 
 
 def _take_shared_layers(navigator: Navigator, path: Path, ranks: Ranks) -> None:
@@ -180,12 +248,12 @@ def _stage_ends(config: TrainConfig, navigator: Navigator, ranks: Ranks) -> dict
     return {"imitation": config.frames}
 
 
-def _scenes(config: TrainConfig, ranks: Ranks) -> tuple[list[Path], list[Path]]:
+def _scenes(config: TrainConfig, ranks: Ranks, needs_boxes: bool) -> tuple[list[Path], list[Path]]:
     """To train in, and to validate in where the generated validation houses will not do."""
     if not config.scenes:
         return ranks.first_then_others(lambda: split_houses("train", config.houses)), []
     scenes = split_scenes(Path(config.scenes), config.hold_out)[0]
-    if config.protocol.task == "objectgoal":
+    if needs_boxes or config.protocol.task == "objectgoal":
         scenes = scenes_with_boxes(scenes, config.simulator)[0]
     if config.validation.episodes == 0:
         return scenes, []

@@ -9,6 +9,7 @@ import pytest
 from tsgm import Simulator, TsgmError
 from tsgm.sim.gltf import read_gltf, write_gltf
 from tsgm.sim.habitat.labels import scan_labels
+from tsgm.tasks.surroundings import KINDS, Contents
 
 COCO = {"table": "dining table", "plant": "potted plant"}
 MPCAT40 = {"couch": "sofa", "tv": "tv_monitor", "shelf": "shelving", "lamp": "lighting"}
@@ -91,7 +92,7 @@ def test_mp3d_labels_keep_object_zero_and_leave_out_walls(scan, parts, house, po
     names = [house.categories[instance] for instance in order] + ["wall"]
     index_of = {instance: index for index, instance in enumerate([*order, 0])}
     write_ply(scan.with_name("Scan_semantic.ply"), parts, "int", lambda part: index_of[part.instance])
-    lines = ["ASCII 1.1"]
+    lines = ["ASCII 1.1", "R  0 -1 0 0 k  3 5 1  2 4 0.5  6 7 3  2.5  0 0 0 0"]
     for index, name in enumerate(names):
         coarse = (MPCAT40 | ONLY_RAW).get(name, name)
         raw = name.replace("_", "#") if name in ONLY_RAW else "thing"
@@ -103,4 +104,9 @@ def test_mp3d_labels_keep_object_zero_and_leave_out_walls(scan, parts, house, po
     ours = index_of | {0: 0, largest: len(names)}
     assert sim.categories == {ours[instance]: name for instance, name in house.categories.items()}
     np.testing.assert_allclose(sim.objects[0].box, [[2.5, 0.75, -6], [3.5, 1.25, -4]], atol=1e-5)
+    (kitchen,) = sim.rooms
+    assert (kitchen.name, kitchen.floor_y) == ("kitchen", pytest.approx(0.5))
+    np.testing.assert_allclose(kitchen.polygon, [[2, -7], [6, -7], [6, -4], [2, -4]], atol=1e-5)
+    contents = Contents.of(sim.rooms, sim.objects)
+    assert KINDS[contents.kinds[0, 1]] == "kitchen" and (contents.homes[0, 2:] == 1).all()
     assert (sim.render(*poses).instances == np.vectorize(ours.get)(expected)).mean() > 0.995

@@ -36,8 +36,8 @@ class TsgmDataset(Dataset):
 
 def to_lab(episode: Episode, scene: Path, objects: list[ObjectGoal]) -> NavigationEpisode:
     require(
-        objects or not (episode.categories or episode.other_goals),
-        f"{episode} has several goals and no view points: give episodes with one image goal or category each",
+        not episode.onward and (objects or not episode.categories),
+        f"{episode} has several goals, or no view points: give episodes with one image goal or category each",
     )
     common: dict[str, Any] = {
         "episode_id": episode.id,

@@ -12,6 +12,7 @@ from tsgm.core.batch import Batch
 from tsgm.core.devices import mixed_precision
 from tsgm.perception.encoders import EncoderConfig, Percept
 from tsgm.policy.interface import PolicyInput, PolicyOutput
+from tsgm.policy.layers import drawn
 from tsgm.policy.mixer import Update
 from tsgm.policy.paper.digest import Nodes, PaperDigest, Sight
 from tsgm.policy.paper.reader import ExportedReader, Reader
@@ -28,6 +29,7 @@ class PaperState(Batch):
 
 
 class PaperPolicy(nn.Module):
+    belief_size = 2 * STREAM_SIZE
     on_onnx = False
     """Whether inference on a CPU uses ONNX Runtime. It then keeps to the weights that it first ran with."""
 
@@ -58,8 +60,7 @@ class PaperPolicy(nn.Module):
         is_first = inputs.recall.step == 1
         digest = PaperDigest(is_first, inputs.previous_action, Sight.of(inputs.view), Nodes.of(inputs.recall))
         predictions, hidden = self.decide(digest, goal_code, state.hidden)
-        action = nn.functional.gumbel_softmax(predictions["choice"].detach()).argmax(1)  # A draw from the softmax.
-        return PolicyOutput(action, predictions, digest), PaperState(hidden)
+        return PolicyOutput(drawn(predictions["choice"]), predictions, digest), PaperState(hidden)
 
     def decide(
         self, digest: PaperDigest, goal_code: Tensor, hidden: Tensor, bfloat16: bool = False
@@ -76,7 +77,7 @@ class PaperPolicy(nn.Module):
         belief = torch.cat([from_places, from_objects], 1)
         logits, value = self.actor(belief), self.critic(belief.detach())[:, 0]
         predictions = {"action": logits, "choice": logits, "progress": progress, "at_goal": at_goal, "value": value}
-        return predictions, torch.stack([place_state, object_state], 1)
+        return predictions | {"belief": belief}, torch.stack([place_state, object_state], 1)
 
     def carry_out(self, choice: Tensor, digest: PaperDigest) -> Tensor:
         return choice

@@ -60,6 +60,11 @@ class Host:
                 boxes[index] = to_world[:3, 3] + np.outer([-1, 1], abs(to_world[:3, :3]).sum(1))
         return boxes
 
+    def regions(self) -> list[tuple[str, np.ndarray]]:
+        """The name and the (2, 3) corners of each."""
+        regions = self.sim.semantic_scene.regions if self.sim.semantic_scene else []
+        return [(one.category.name(), np.array([one.aabb.min, one.aabb.max])) for one in regions if one]
+
     def render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> list[np.ndarray]:
         """RGBA, depth and, if the scene has them, ids, from (K, 3) camera positions and (K, 4) xyzw rotations.
 

@@ -19,7 +19,7 @@ from tsgm.sim.habitat import workers
 from tsgm.sim.habitat.labels import Labels, scan_labels, write_semantic_mesh
 from tsgm.sim.mesh import Part
 from tsgm.sim.navmesh import Navmesh, navmesh_beside, read_navmesh
-from tsgm.sim.objects import SceneObject
+from tsgm.sim.objects import Room, SceneObject
 from tsgm.sim.plausibility import check_navmesh, read_scene
 from tsgm.sim.simulator import Simulator, Views, checked_numbers
 
@@ -88,6 +88,14 @@ class HabitatSimulator(Simulator):
             return super().objects
         boxes = {int(self._labels.instances[index]): box for index, box in self._call("boxes").items()}
         return [SceneObject(number, name, boxes[number]) for number, name in names.items()]
+
+    @cached_property
+    def rooms(self) -> list[Room]:
+        """As for any backend, or the boxes of an MP3D scene's regions. Gibson's .scn gives Habitat none."""
+        regions = self._call("regions") if self._labels.categories else []
+        corners = [[0, 1, 1, 0], [0, 0, 1, 1]]
+        rooms = [Room(name, box[0, 1], box[corners, [[0], [2]]].T) for name, box in regions]
+        return rooms or super().rooms
 
     def geodesic_distance(self, start: ArrayLike, end: ArrayLike) -> float:
         return self._ask_pathfinder("geodesic_distance", _point("start", start), _point("end", end))
