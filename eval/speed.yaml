@@ -136,6 +136,19 @@ cases:
       world: {what: "Of that, the environments"}
       senses: {what: "Of that, the encoders with the segmenter, reckoning and graph"}
       update: {what: The rest, at_most: 0.12}
+  train.variants:
+    call: training.variants
+    needs: [houses]
+    rows:
+      vgm: {what: "An imitation update with VGM's reader, against one with TSGM's", unit: times}
+      no_memory: {what: The same without memory, unit: times}
+  train.auxiliary:
+    call: training.auxiliaries
+    needs: [houses]
+    rows:
+      sgc: {what: "An imitation update for object goals with `--auxiliary sgc`, against one without", unit: times, at_most: 1.1}
+      cpca: {what: "The same with `cpca`", unit: times}
+      visibility: {what: "The same with `visibility`", unit: times}
   train.ppo:
     call: training.ppo
     needs: [houses]
@@ -158,6 +171,11 @@ cases:
       step: {what: "A step of evaluation, rendering included, over 16 hard episodes in the 20-room house"}
       page: {what: A report of 900 episodes without videos, unit: s}
       video: {what: That report with the longest episode's video, unit: frames/s}
+  evaluate.legs:
+    call: evaluation.several_goals
+    needs: [mansion]
+    rows:
+      step: {what: "A step of evaluation with three goals and the album, over 6 episodes in the 20-room house"}
 
   cores.render:
     call: world.render_on_two_cores

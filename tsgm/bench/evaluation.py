@@ -13,12 +13,14 @@ from tsgm.bench.cases import Figure, Figures
 from tsgm.bench.timing import seconds_of
 from tsgm.evaluation.drivers import NavigatorDriver
 from tsgm.evaluation.evaluate import EvaluateConfig, evaluate
+from tsgm.evaluation.robots import RobotDriver
 from tsgm.evaluation.runner import run_episodes
 from tsgm.reports.page import write_report
 from tsgm.reports.summary import summarise
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.benchmark import Benchmark, Data
 from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.round_trips import sample_round_trip
 from tsgm.tasks.sampling import sample_episode
 
 
@@ -48,3 +50,13 @@ def on_two_cores(houses: Path, episodes: Path) -> Figures:
         evaluate(replace(config, benchmark=replace(benchmark, max_steps=1), limit=260, workers=workers))
     one, two = (seconds_of(partial(evaluate, replace(config, workers=count)), time.perf_counter) for count in (1, 2))
     return {"gain": Figure(one / two, f"{one:.0f} s against {two:.0f} s")}
+
+
+def several_goals(mansion: Path) -> Figures:
+    sim, rng, agent = Simulator.open(mansion), np.random.default_rng(0), Agent.load(device="cpu")
+    episodes = [sample_round_trip(sim, rng, 3) for _ in range(6)]
+    run = partial(run_episodes, RobotDriver(agent, Benchmark()), open_scene=lambda _: sim)
+    run(episodes[:1], protocol=Protocol(max_steps=12))
+    start, (results, _) = time.process_time(), run(episodes, protocol=Protocol())
+    steps = sum(result.steps for result in results)
+    return {"step": Figure((time.process_time() - start) / steps, f"{steps:,} steps")}

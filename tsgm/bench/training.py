@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
@@ -39,6 +40,32 @@ def imitation(houses: Path, task: Task = "imagegoal") -> Figures:
     whole = time.process_time() - start
     parts = {"world": world.seconds, "senses": senses.seconds, "update": whole - world.seconds - senses.seconds}
     return {name: Figure(seconds / frames) for name, seconds in (parts | {"whole": whole}).items()}
+
+
+def variants(houses: Path) -> Figures:
+    """Each against the default policy, all untrained."""
+    settings = {"default": [], "vgm": ["agent.reader=vgm"], "no_memory": ["agent.memory=false"]}
+    default, *others = _in_turns([lone_stage(config_for(houses, *own), "imitation") for own in settings.values()])
+    return {name: Figure(seconds / default) for name, seconds in zip(list(settings)[1:], others, strict=True)}
+
+
+def auxiliaries(houses: Path) -> Figures:
+    names = "sgc", "cpca", "visibility"
+    configs = (config_for(houses, "start=shipped", f"auxiliary=[{name}]", task="objectgoal") for name in ("", *names))
+    plain, *others = _in_turns([lone_stage(config, "imitation") for config in configs])
+    return {name: Figure(seconds / plain) for name, seconds in zip(names, others, strict=True)}
+
+
+def _in_turns(stages: list[Any]) -> list[float]:
+    """Each one's median CPU seconds an update. They take turns, so that a change in the machine's load hits all."""
+    rounds = []
+    for _ in range(WARM_UP + UPDATES):
+        times = [time.process_time()]
+        for stage in stages:
+            stage.update(HALFWAY)
+            times.append(time.process_time())
+        rounds.append([after - before for before, after in pairwise(times)])
+    return list(map(median, zip(*rounds[WARM_UP:], strict=True)))
 
 
 def ppo(houses: Path) -> Figures:

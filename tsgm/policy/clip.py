@@ -92,4 +92,4 @@ def _trunk(device: torch.device) -> Any:
             f"cannot load timm/{MODEL} from the Hugging Face hub ({str(error).partition(chr(10))[0]}): "
             "it needs the network once"
         ) from error
-    return trunk.eval().to(device, memory_format=torch.channels_last)
+    return trunk.eval().to(device).to(memory_format=torch.channels_last)

@@ -74,8 +74,8 @@ class Episode:
             return replace(rest, start_position=start, goal_position=targets[0].position, leg=self.leg + 1)
         if self.categories or not self.other_goals:
             return None
-        goal, rest = self.other_goals[0], self.other_goals[1:]
-        return replace(self, start_position=self.goal_position, goal_position=goal, other_goals=rest, leg=self.leg + 1)
+        goal, more = self.other_goals[0], self.other_goals[1:]
+        return replace(self, start_position=self.goal_position, goal_position=goal, other_goals=more, leg=self.leg + 1)
 
     @property
     def task(self) -> Task:

@@ -101,7 +101,7 @@ class Hunts(Walks):
         position, heading = walks["position"].float(), torch.exp(1j * walks["yaw"].float())
         centres = quarries["centres"] + torch.complex(position[:, 2], position[:, 0])[:, None]
         own = {name: quarries[name].clone() for name in ("halves", "distances", "bearings")}
-        return ObjectLabels(**vars(labels), heading=heading, centres=centres, **own)
+        return ObjectLabels(**vars(labels) | own, heading=heading, centres=centres)
 
     def _settle(self) -> None:
         launch(_find_objects, self.size, self.records, self.sights, self.quarries)

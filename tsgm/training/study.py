@@ -89,7 +89,7 @@ class Study:
         return {name: test for name, test in self.tests.items() if not test.arms or arm in test.arms}
 
 
-_GROUPS = {"arms": Arm(), "tests": Trial()}
+_GROUPS: dict[str, Arm | Trial] = {"arms": Arm(), "tests": Trial()}
 
 
 def split_training(overrides: Sequence[str]) -> tuple[list[str], list[str]]:
