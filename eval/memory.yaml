@@ -1,6 +1,6 @@
 # What each memory is worth. docs/memory.md gives the method, and eval/results/memory holds our run.
 task: imagegoal
-training: [frames=500000, ppo.share=0, validation.episodes=0]
+training: [frames=500000, ppo.share=0, validation.episodes=0, environments=32]
 # Each arm is an agent, trained with these further settings. The others are compared with the first.
 arms:
   no memory: {settings: [agent.memory=false]}

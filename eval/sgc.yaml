@@ -1,6 +1,6 @@
 # The SGC loss and its rivals, on the learned object-goal agent. docs/sgc.md gives the method.
 task: objectgoal
-training: [frames=300000, validation.episodes=0]
+training: [frames=300000, validation.episodes=0, environments=32]
 arms:
   none: {seeds: 3}
   SGC: {settings: ["auxiliary=[sgc]"], seeds: 3}

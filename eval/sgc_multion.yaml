@@ -1,6 +1,6 @@
 # The SGC loss with several categories in turn. docs/sgc.md gives the method.
 task: multion
-training: [frames=300000, validation.episodes=0]
+training: [frames=300000, validation.episodes=0, environments=32]
 arms:
   none: {}
   SGC: {settings: ["auxiliary=[sgc]"]}

@@ -7,6 +7,7 @@ import torch
 
 from tsgm import Action, TsgmError
 from tsgm.core.categories import GOALS
+from tsgm.core.files import packaged
 from tsgm.sim.pool import ScenePool, SimulatorConfig
 from tsgm.tasks.benchmark import load_benchmark
 from tsgm.tasks.env import EnvConfig, TrainingEnv
@@ -55,9 +56,21 @@ def test_the_expert_finds_each_category_in_turn(tsgm, house, tmp_path, goals):
     assert first["shortest_distance"] == pytest.approx(episodes[0].geodesic_distance, abs=0.01)
 
 
+def test_the_teacher_goes_straight_to_a_category_that_an_earlier_leg_came_across(house):
+    protocol = Protocol("objectgoal", success_distance=99)
+    pool = ScenePool([house.path], SimulatorConfig(), protocol.body, protocol.rig)
+    env = ObjectEnv(pool, protocol, 48, np.random.default_rng(0), EnvConfig(categories=GOALS), torch.device("cpu"), 2)
+    first = env.observe()[1]
+    onward = torch.tensor(env.step(torch.full((48,), Action.STOP)).onward)
+    met = first.surroundings.by_category(first.surroundings.seen)[onward, env.goals(onward)]
+    assert not first.was_met.any() and met.any() and not met.all()
+    assert (env.observe()[1].was_met[onward] == met).all()
+
+
 def test_the_task_has_its_own_name():
     benchmark = load_benchmark(None, ["task=multion", "data.goals=2"])
     assert (benchmark.task, benchmark.data.goals, benchmark.success_distance) == ("objectgoal", 2, 0.1)
+    assert load_benchmark(packaged("habitat_configs") / "imagegoal.yaml", ["task=multigoal"]).data.goals == 3
 
 
 def test_the_published_set_of_cylinders_is_refused_with_the_reason(shared, hall):

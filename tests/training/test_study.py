@@ -34,9 +34,19 @@ def test_a_study_goes_on_arm_by_arm_and_needs_no_weights_for_its_table(tsgm, hou
     assert (out / "no-memory.json").read_bytes() == first and not (out / "no-memory").exists()
     assert "| VGM, seed 1 | 3 |" in table and "Points above no memory" in table and "## Blanked" in table
     assert {"loss/revisit", "loss/nearness"} <= json.loads((out / "vgm.1.json").read_text())["curves"].keys()
-    with pytest.raises(SystemExit, match="its weights are gone"):
-        tsgm(*command, "train.seed=5")
-    assert (out / "no-memory.json").read_bytes() == first
+    for change, message in (
+        ("train.seed=5", "for training"),
+        ("--limit=2", "for one goal"),
+        ("data.goals=2", "one goal"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            tsgm(*command, change)
+    assert (out / "no-memory.json").read_bytes() == first and (out / "table.md").read_text() in table
+
+
+def test_seeds_count_on_from_the_first():
+    runs = Study.read(suite_file("sgc")).changed(["train.seed=1"]).runs_of("SGC")
+    assert [settings[-1] for settings in runs.values()][1:] == ["seed=2", "seed=3"]
 
 
 @pytest.mark.parametrize(
@@ -63,15 +73,17 @@ def test_a_wrong_setting_of_the_last_arm_is_found_before_any_training(tsgm, tmp_
 
 
 def test_gains_are_paired_by_episode_and_names_stay_text(tmp_path):
-    def run(*success):
+    def run(*success, episodes="these"):
         rates = {"episodes": 4, "success": 0.5, "spl": 0.5, "intervals": {"success": [0, 1], "spl": [0, 1]}}
-        episodes = {"success": success, "spl": success, "is_hard": [1, 1, 0, 0]}
-        test = {"summary": rates | {"by_difficulty": {"hard": rates}}, "episodes": episodes}
+        scores = {"success": success, "spl": success, "is_hard": [1, 1, 0, 0], "sha256": episodes}
+        test = {"summary": rates | {"by_difficulty": {"hard": rates}}, "episodes": scores}
         return [RunRecord([], None, {"train/spl": [[1000, 0.5]]}, {"test": test})]
 
     write_comparison({"a": run(0, 0, 1, 0), "$x^<b>$": run(1, 1, 1, 0)}, ["test"], tmp_path)
     assert "| +50.0 (-41.9 to +141.9) | +100.0 (+100.0 to +100.0) |" in (tmp_path / "table.md").read_text()
     assert "$x^&lt;b&gt;$" in (tmp_path / "curves.svg").read_text()
+    with pytest.raises(TsgmError, match="different episodes"):
+        write_comparison({"a": run(0, 0, 1, 0), "b": run(1, 1, 1, 0, episodes="those")}, ["test"], tmp_path)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in RESULTS.glob("*")))

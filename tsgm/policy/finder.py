@@ -41,6 +41,8 @@ class Clues(Batch):
     openings: Openings
     lingered: Tensor
     """(B, 1) steps spent within 1 m of a trusted sighting."""
+    steps: Tensor
+    """(B,) taken toward this goal."""
 
 
 class FinderPolicy(SectorPolicy):
@@ -59,7 +61,7 @@ class FinderPolicy(SectorPolicy):
 
     def no_clues(self, count: int, device: torch.device) -> Clues:
         lingered = torch.zeros(count, 1, dtype=torch.long, device=device)
-        return Clues(Sightings.none(count, device), Openings.none(count, device), lingered)
+        return Clues(Sightings.none(count, device), Openings.none(count, device), lingered, lingered[:, 0])
 
     def seek(
         self, inputs: PolicyInput, goal_code: Tensor, clues: Clues, floor: Floor, field: Ways
@@ -82,7 +84,7 @@ class FinderPolicy(SectorPolicy):
         )
         looks = nn.functional.adaptive_avg_pool1d(view.features.mean(2), SECTORS).mT
         openings, onward = clues.openings.after(inputs, floor, field, self.panorama)
-        distances, (opening_facts, pull) = length(offsets), self._explore(openings, onward, inputs.recall.step)
+        distances, (opening_facts, pull) = length(offsets), self._explore(openings, onward, clues.steps + 1)
         facts = _sighting_facts(sightings, ways, distances, best), opening_facts
         sectors = self.from_scene(torch.cat([seen, looks, *facts, goal_code[:, None].expand(-1, SECTORS, -1)], 2))
 
@@ -101,7 +103,7 @@ class FinderPolicy(SectorPolicy):
             predictions={"sighted": torch.stack([logit, point.real, point.imag], 1)},
             pull=torch.cat([pull, URGE * is_there * (lingered > LINGERING)], 1),
         )
-        return lead, Clues(sightings, openings, lingered)
+        return lead, Clues(sightings, openings, lingered, clues.steps + 1)
 
     def _explore(self, openings: Openings, ways: Ways, step: Tensor) -> tuple[Tensor, Tensor]:
         """Facts (B, SECTORS, OPENING_FACTS) on the pursued opening and on all of them, and its pull (B, SECTORS)."""

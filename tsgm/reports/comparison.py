@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tsgm.core.errors import require
 from tsgm.core.files import write_text
 from tsgm.reports.markdown import markdown_table
 from tsgm.reports.plots import Line, write_plots
@@ -25,7 +26,7 @@ class RunRecord:
     curves: dict[str, list[list[float]]]
     """By the name of a figure, its [frames, value] points."""
     tests: dict[str, dict[str, Any]]
-    """By name: what was `asked`, the `summary`, and lists of the `episodes`' success, spl and is_hard."""
+    """By name: what was `asked`, the `summary`, and the `episodes`' sha256 and their success, spl and is_hard."""
 
 
 def write_comparison(arms: Mapping[str, Sequence[RunRecord]], tests: Sequence[str], out: Path) -> None:
@@ -35,6 +36,10 @@ def write_comparison(arms: Mapping[str, Sequence[RunRecord]], tests: Sequence[st
         taken = {
             arm: own for arm, runs in arms.items() if (own := [run.tests[test] for run in runs if test in run.tests])
         }
+        require(
+            len({run["episodes"]["sha256"] for runs in taken.values() for run in runs}) <= 1,
+            f"the arms in {out} took '{test}' on different episodes: delete the files of the stale ones",
+        )
         if taken:
             tables.append(f"## {test[:1].upper()}{test[1:]}\n\n{_table(taken)}")
     write_text(out / "table.md", "\n".join(tables))

@@ -120,6 +120,10 @@ class Benchmark(Protocol):
                     one for one in episodes if one.categories and wanted >= set(map(category_number, one.categories))
                 ]
                 require(episodes, f"{data.episodes} has no episode of {', '.join(data.categories)}: choose others")
+            require(
+                data.goals == 1 or any(one.onward for one in episodes),
+                f"data.goals={data.goals}, but {data.episodes} has one goal an episode: give others, or leave it out",
+            )
             return EpisodeSet(episodes, find_scenes(episodes, Path(data.scenes)), episodes_hash(Path(data.episodes)))
         if data.scenes:
             paths, folder = split_scenes(Path(data.scenes), data.hold_out)[1], Path(data.scenes)
@@ -164,9 +168,11 @@ def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task
 
     The task is the one that those name, or else that of their episodes, or else `task`.
     """
-    if named := [name for one in overrides for name in SEVERAL_GOALS if one == f"task={name}"]:
-        own = load_benchmark(task=named[-1])
-        return load_config(own, path, [f"task={own.task}", *(one for one in overrides if not one.startswith("task="))])
+    for name in SEVERAL_GOALS:
+        if f"task={name}" in overrides:
+            own = load_benchmark(task=name)
+            plain = [f"task={own.task}" if one == f"task={name}" else one for one in overrides]
+            overrides = [f"data.goals={own.data.goals}", *plain]
     first, second = (load_config(Benchmark(task=one), path, overrides) for one in ("imagegoal", "objectgoal"))
     if first.task == second.task:
         task = first.task

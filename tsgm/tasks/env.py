@@ -105,6 +105,7 @@ class TrainingEnv:
         self._goal_rgb = torch.zeros(size, *protocol.rig.shape, 3, dtype=torch.uint8, device=device)
         self.sims: dict[int, Simulator] = {}
         self._most_legs, self._legs = goals, [list[Start]() for _ in range(size)]
+        watched = watched or (goals > 1 and protocol.task == "objectgoal")
         self._watcher = Watcher(size, protocol.rig, protocol.body, device) if watched else None
         self._surveys: WeakKeyDictionary[Simulator, Survey] = WeakKeyDictionary()
         self._begin(list(range(size)))

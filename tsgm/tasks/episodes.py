@@ -109,7 +109,7 @@ def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
         "difficulties": dict(Counter(episode.difficulty for episode in episodes)),
         "geodesic_distance": {name: round(metres, 2) for name, metres in spread.items()},
         "with_goal_heading": sum(episode.goal_yaw is not None for episode in episodes),
-        "with_several_goals": sum(bool(episode.other_goals) for episode in episodes),
+        "with_several_goals": sum(bool(episode.onward) or len(episode.categories) > 1 for episode in episodes),
         "categories": dict(Counter(plain_name(category) for episode in episodes for category in episode.categories)),
         "per_scene": dict(Counter(episode.scene for episode in episodes)),
     }

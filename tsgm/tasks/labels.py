@@ -25,6 +25,8 @@ class Labels(Batch):
     goal_height: Tensor
     """Metres above the agent."""
     goal_visible: Tensor
+    was_met: Tensor
+    """An object that would do was seen on the way to an earlier goal."""
     is_revisit: Tensor
     """The agent has come back to where it was before."""
     depth: Tensor

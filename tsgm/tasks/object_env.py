@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from tsgm.core.actions import Gait
+from tsgm.core.categories import CATEGORIES
 from tsgm.core.observations import Observation
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.env import TrainingEnv
 from tsgm.tasks.hunts import Hunts, ObjectSurvey
 from tsgm.tasks.labels import Labels
+from tsgm.tasks.surroundings import Surroundings
 from tsgm.tasks.walks import Start
 
 OTHER_GAITS = Gait(0.25, 30), Gait(0.4, 30)
@@ -29,9 +32,14 @@ class ObjectEnv(TrainingEnv):
 
     def observe(self) -> tuple[Observation, Labels]:
         observation, labels = super().observe()
+        if isinstance(around := labels.surroundings, Surroundings):
+            self._met = around.by_category(around.known)
+            labels.was_met = self._was_met
         return observation, self.walks.labelled(labels)
 
     def _walks(self) -> Hunts:
+        self._met = torch.zeros(self.size, len(CATEGORIES), dtype=torch.bool, device=self.device)
+        self._was_met = self._met[:, 0]
         return Hunts(self.protocol, self.size, self.device)
 
     def _survey(self, sim: Simulator) -> ObjectSurvey:
@@ -41,7 +49,9 @@ class ObjectEnv(TrainingEnv):
         return self.config.categories
 
     def _show_goals(self, rows: list[int], index: Tensor) -> None:
-        """A category has no picture."""
+        """A category has no picture. But its teacher should know if the agent has come across one already."""
+        is_onward = index.new_tensor([len(self._legs[row]) > 1 for row in rows]).bool()
+        self._was_met = self._was_met.index_put((index,), is_onward & self._met[index, self.goals(index)])
 
     def _draw_start(self, row: int) -> Start:
         own, is_other = self.protocol.motion.gait, self.config.vary and self.rng.random() < self.config.other_robots

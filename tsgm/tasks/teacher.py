@@ -81,6 +81,7 @@ class Teachers:
             goal_heading=goal_pose[1],
             goal_height=(walks.records["goal_position"] - walks.records["position"])[:, 1].float(),
             goal_visible=self._teachers["sees_goal"].clone(),
+            was_met=torch.zeros(walks.size, dtype=torch.bool, device=walks.device),
             is_revisit=self.footprints.add(walks.records["position"]),
             depth=depth,
             goal_depth=goal_depth,

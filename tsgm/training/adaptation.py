@@ -54,6 +54,7 @@ def adapt(config: AdaptConfig, agents: Sequence[str], out: Path, workers: int | 
             preset = "clip" if navigator.config.network == "clip" else "compact"
             settings = [f"preset={preset}", "start=shipped", "frames=30000", "validation.episodes=90", *config.training]
             training = load_train_config(None, settings, "objectgoal")
+            require(training.validation.episodes != 0, "adapting is scored in validation: give it some episodes")
             folder = out / "-".join(possible[index]) / f"agent{number}"
             train(replace(training, start=agent, adapt=possible[index]), folder, workers=workers)
             before, *_, after = json.loads((folder / "validation.json").read_bytes())["scores"]

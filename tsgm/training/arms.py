@@ -32,63 +32,79 @@ def run_study(
     The same call resumes. Calls for different arms may run side by side.
     """
     study.require_arms(arms)
-    for arm in study.arms:  # A wrong setting in the last arm should not come to light after hours.
-        load_train_config(None, [*study.training, *study.arms[arm].settings], study.task)
+    # A fault in the last arm should not come to light after hours.
     for test in study.tests.values():
-        load_benchmark(None, test.settings, study.task).data.require_files()
+        (benchmark := load_benchmark(None, test.settings, study.task)).data.require_files()
+        if benchmark.data.episodes:
+            benchmark.load()
+    _finished(study, out)
     for arm in arms or study.arms:
         for name, settings in study.runs_of(arm).items():
             _complete(study, study.tests_of(arm), out / name, settings, videos, workers)
+    write_comparison(finished := _finished(study, out), list(study.tests), out)
+    return finished
+
+
+def _finished(study: Study, out: Path) -> dict[str, list[RunRecord]]:
     records = {
         arm: [_read(out / name, settings, study.tests_of(arm)) for name, settings in study.runs_of(arm).items()]
         for arm in study.arms
     }
-    finished = {arm: runs for arm, all_runs in records.items() if (runs := [run for run in all_runs if run])}
-    write_comparison(finished, list(study.tests), out)
-    return finished
+    return {arm: runs for arm, all_runs in records.items() if (runs := [run for run in all_runs if run])}
 
 
 def _complete(
     study: Study, tests: dict[str, Trial], folder: Path, settings: list[str], videos: int, workers: int | None
 ) -> None:
-    record = _read(folder, settings, tests)
-    if record and record.tests.keys() == tests.keys():
+    record, training = _read(folder, settings, tests), folder / "training"
+    if record and record.tests.keys() >= tests.keys():
         return
-    console.print(f"Arm {folder.name}")
     require(
-        (folder / "training").exists() or not _file(folder).exists(),
-        f"{_file(folder)} is of other settings or tests, and its weights are gone: delete it, or choose another --out",
+        training.exists() or not record,
+        f"{_file(folder)} lacks a test, and its weights are gone: delete it to train again, or choose another --out",
     )
-    agent = train(load_train_config(None, settings, study.task), folder / "training", workers=workers)
-    commit = read_tensors(agent, "agent")[1]["provenance"]["commit"]
-    record = record or RunRecord(settings, commit, _curves(folder / "training" / LOG), {})
+    console.print(f"Arm {folder.name}")
+    config = load_train_config(None, settings, study.task)
+    agent = train(config, training, workers=workers)
+    origin = read_tensors(agent, "agent")[1]["provenance"]
+    require(
+        origin["frames"] <= config.frames + config.environments * max(config.imitation.rollout, config.ppo.rollout),
+        f"{training} has been trained for more than {config.frames:,} frames: choose another --out",
+    )
+    record = record or RunRecord(settings, origin["commit"], _curves(training / LOG), {})
     for name, test in tests.items():
         if name not in record.tests:
             benchmark, own = load_benchmark(None, test.settings, study.task), folder / folder_name(name)
             summary, *_ = evaluate(EvaluateConfig(own, benchmark, test.limit, videos, workers), agent).values()
-            results = [json.loads(line) for line in (own / "episodes.jsonl").read_bytes().splitlines()]
-            scores = {key: [round(result[key], 3) for result in results] for key in ("success", "spl")}
-            scores["is_hard"] = [int(result["difficulty"] == "hard") for result in results]
-            record.tests[name] = {"asked": _asked(test), "summary": summary, "episodes": scores}
+            record.tests[name] = {"asked": _asked(test), "summary": summary, "episodes": _episodes(own)}
             write_text(_file(folder), json.dumps({"version": VERSION} | asdict(record), separators=(",", ":")) + "\n")
 
 
+def _episodes(folder: Path) -> dict[str, Any]:
+    """Of the evaluation there."""
+    results = [json.loads(line) for line in (folder / "episodes.jsonl").read_bytes().splitlines()]
+    return {
+        "sha256": json.loads((folder / "metrics.json").read_bytes())["settings"]["episodes_sha256"],
+        "is_hard": [int(result["difficulty"] == "hard") for result in results],
+    } | {key: [round(result[key], 3) for result in results] for key in ("success", "spl")}
+
+
 def _read(folder: Path, settings: list[str], tests: dict[str, Trial]) -> RunRecord | None:
-    """What its file holds of these very settings and tests."""
+    """Its file, which must be of these very settings, so that no result is lost or misnamed."""
     if not (path := _file(folder)).exists():
         return None
     try:
         saved = json.loads(path.read_bytes())
-        require(saved.pop("version") <= VERSION, f"{path} is from a later tsgm: upgrade, or choose another --out")
-        record = RunRecord(**saved)
-        kept = {
-            name: one for name, one in record.tests.items() if name in tests and one["asked"] == _asked(tests[name])
-        }
+        version, record = int(saved.pop("version")), RunRecord(**saved)
+        changed = [name for name, one in record.tests.items() if name in tests and one["asked"] != _asked(tests[name])]
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise TsgmError(
             f"{path} is not an arm's results, or is damaged: move it away to test that arm again"
         ) from error
-    return RunRecord(settings, record.commit, record.curves, kept) if record.settings == settings else None
+    require(version <= VERSION, f"{path} is from a later tsgm: upgrade, or choose another --out")
+    changed = ["training"] * (record.settings != settings) + changed
+    require(not changed, f"{path} has other settings for {', '.join(changed)}: delete it, or choose another --out")
+    return record
 
 
 def _file(folder: Path) -> Path:

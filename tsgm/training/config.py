@@ -17,7 +17,8 @@ from tsgm.policy.shipped import SHIPPED, agent_file
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.benchmark import Benchmark, load_benchmark
 from tsgm.tasks.env import EnvConfig
-from tsgm.tasks.protocol import Motion, Protocol
+from tsgm.tasks.episodes import MOST_GOALS
+from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.view_points import REACH
 from tsgm.training.auxiliary import AuxiliaryName
 from tsgm.training.demonstrations import Demonstrations, DemonstrationsConfig
@@ -83,6 +84,7 @@ class TrainConfig:
         require(not (self.start and self.encoders), "an agent brings its own encoders: with --from, leave out encoders")
         require(self.start or not self.adapt, "adapt needs an agent to begin with: give --from")
         require(self.protocol.task == "objectgoal" or not self.adapt, "adapt is only for object goals: leave it out")
+        require(self.goals <= MOST_GOALS, f"goals must be at most {MOST_GOALS}, not {self.goals}")
         object.__setattr__(self, "adapt", tuple(map(known_category, self.adapt)))
 
     def stage_ends(self) -> dict[str, int]:
@@ -166,7 +168,7 @@ CLIP_ENV = EnvConfig(slack=0.01, per_metre=1, for_success=10, other_robots=0, wi
 CLIP = TrainConfig(
     preset="clip",
     agent=replace(OBJECT_GOAL.agent, network="clip"),
-    protocol=replace(OBJECT_GOAL.protocol, max_steps=500, motion=Motion(turn_angle=30)),
+    protocol=replace(OBJECT_GOAL.protocol, max_steps=500),
     frames=350_000_000,
     checkpoint_every=200_000,
     imitation=ImitationConfig(share=0, optimiser=OptimiserConfig("adam", 1e-3, weight_decay=0), env=CLIP_ENV),

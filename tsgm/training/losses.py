@@ -53,6 +53,7 @@ def teach(
 ) -> Step:
     """Mix the two teachers. The shortest path counts in full once the student has worked out where the goal is."""
     share = shortest_share * (2 - 2 * (labels.steps + 1) / PATIENCE).clamp(0, 1)
+    share = share.masked_fill(labels.was_met, 1)
     if "believed" in predictions:
         believed = predictions["believed"]
         share = share.masked_fill((believed[:, 0] > 0) & _is_goal_pose(believed[:, None, 1:], labels)[:, 0], 1)

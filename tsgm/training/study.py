@@ -8,6 +8,7 @@ from pathlib import Path
 from tsgm.core.config import read_settings, updated
 from tsgm.core.errors import TsgmError, require, require_positive
 from tsgm.core.observations import TaskName
+from tsgm.training.config import load_train_config
 
 FOR_TRAINING = "train."
 """The start of an override that is for every arm's training. The others are for every test."""
@@ -83,7 +84,8 @@ class Study:
     def runs_of(self, arm: str) -> dict[str, list[str]]:
         """The folder's name and the training settings of each of its seeds."""
         own, name = [*self.training, *self.arms[arm].settings], folder_name(arm)
-        return {name: own} | {f"{name}.{seed}": [*own, f"seed={seed}"] for seed in range(1, self.arms[arm].seeds)}
+        first = load_train_config(None, own, self.task).seed
+        return {name: own} | {f"{name}.{one}": [*own, f"seed={first + one}"] for one in range(1, self.arms[arm].seeds)}
 
     def tests_of(self, arm: str) -> dict[str, Trial]:
         return {name: test for name, test in self.tests.items() if not test.arms or arm in test.arms}

@@ -205,6 +205,8 @@ def _navigator(config: TrainConfig, policy: Policy | None, ranks: Ranks) -> Navi
     if config.adapt:
         _adapt(navigator, config.adapt)
     if config.goals > 1:
+        known = navigator.config.categories
+        require(not known or len(known) >= config.goals, f"goals={config.goals} needs as many categories, not {known}")
         navigator.config = replace(navigator.config, carries_state=True)
     for name in (*config.imitation.env.categories, *config.ppo.env.categories):
         known_category(name, navigator.config.categories or CATEGORIES)

@@ -105,7 +105,8 @@ class Validation:
         paths = self.scenes or ranks.first_then_others(lambda: split_houses("validation", houses))
         folder = Path(config.scenes) if self.scenes else paths[0].parent
         known = self.navigator.config.categories
-        data = Data(categories=tuple(name for name in known if name in GOALS) or known, goals=config.goals)
+        usual = tuple(name for name in known if name in GOALS)
+        data = Data(categories=usual if len(usual) >= config.goals else known, goals=config.goals)
         benchmark = Benchmark(**vars(config.protocol), simulator=config.simulator, data=data)
         episodes = ranks.from_first(lambda: benchmark.draw(paths, count, SEED, folder))
         episodes.sort(key=lambda episode: episode.scene)

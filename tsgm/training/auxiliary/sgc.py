@@ -55,11 +55,11 @@ class SceneGraphContrast(Auxiliary):
         beliefs = beliefs.flatten(0, 1)
         rows = torch.randperm(len(beliefs), device=beliefs.device)[: math.ceil(SAMPLED * len(beliefs))]
         graph = SceneGraph.of(notes.select(rows), self.history)
-        graph.positions = graph.positions * self.positions
+        twins, graph.positions = _twins(graph), graph.positions * self.positions
         believed, true = self.of_belief(beliefs[rows]), self.of_graph(self.encoder(graph))
         logits = functional.normalize(believed) @ functional.normalize(true).T / TEMPERATURE
         own = torch.arange(len(rows), device=rows.device)
-        return WEIGHT * functional.cross_entropy(logits.masked_fill(_twins(graph), -math.inf), own)
+        return WEIGHT * functional.cross_entropy(logits.masked_fill(twins, -math.inf), own)
 
 
 def _twins(graph: SceneGraph) -> Tensor:
