@@ -132,5 +132,5 @@ def test_the_chain_from_segmenter_to_agent_runs(tsgm, tmp_path):
         tsgm(*common, "--out", tmp_path / "rsvg", "--from", "rsvg")
     with pytest.raises(SystemExit, match="unknown category 'sofaa'"):
         tsgm(*common, "--out", tmp_path / "typo", "ppo.env.categories=[sofaa]")
-    with pytest.raises(SystemExit, match="only for image goals"):
+    with pytest.raises(SystemExit, match="not for objectgoal: use compact or clip"):
         tsgm(*common, "--out", tmp_path / "paper", "preset=paper")

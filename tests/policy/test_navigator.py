@@ -195,8 +195,8 @@ def test_the_shortest_path_fades_from_the_advice_of_a_long_episode(navigator, wa
     labels = replace(step.labels, exploring_way=step.labels.shortest_way.roll(48, 1))
 
     def advice(at, shortest_share):
-        inputs = replace(step.inputs, recall=replace(step.inputs.recall, step=torch.full((ROWS,), at)))
-        return teach(inputs, {}, labels, shortest_share, 1.0, navigator.encoders.panorama).advice
+        later = replace(labels, steps=torch.full((ROWS,), at - 1))
+        return teach(step.inputs, {}, later, shortest_share, 1.0, navigator.encoders.panorama).advice
 
     exploring, shortest = advice(1, 0), advice(1, 1)
     for at, share in (40, 0.5), (60, 0.25), (80, 0), (200, 0):

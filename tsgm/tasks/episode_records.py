@@ -75,16 +75,15 @@ def from_record(
     require(isinstance(info, dict), f"info must be an object, not {info!r}")
     goals, later = _goals(record, goals_by_category), []
     in_turn = [str(goal["object_category"]) for goal in goals if goal.get("object_category")]
-    if goals_by_category and in_turn and not goals[0].get("view_points"):
+    is_one_category = isinstance(record.get("object_category"), str) or goals[0].get("view_points")
+    if goals_by_category and in_turn and not is_one_category:
         goals, *later = (_goals({"scene_id": scene, "object_category": name}, goals_by_category) for name in in_turn)
     positions = _positions(goals)
     # NRNS has names of its own for the goal's rotation and the distance.
     goal_rotation = goals[0].get("rotation") or info.get("goal_rotation")
     legs = _legs(info.get("geodesic_distance", record.get("length_shortest")))
     distance = sum(legs) if legs else None
-    categories = (
-        [record["object_category"]] if isinstance(record.get("object_category"), str) and not later else in_turn
-    )
+    categories = [record["object_category"]] if isinstance(record.get("object_category"), str) else in_turn
     known = {} if known is None else known
     for own in (one for one in (goals, *later) if id(one) not in known):
         pairs = zip(own, _positions(own), strict=True)
