@@ -6,7 +6,7 @@ falling as the agent comes in among the view points. The agent has arrived where
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -100,8 +100,8 @@ class Hunts(Walks):
         walks, quarries = self.records, self.quarries
         position, heading = walks["position"].float(), torch.exp(1j * walks["yaw"].float())
         centres = quarries["centres"] + torch.complex(position[:, 2], position[:, 0])[:, None]
-        own = {name: quarries[name].clone() for name in ("halves", "distances", "bearings")}
-        return ObjectLabels(**vars(labels) | own, heading=heading, centres=centres)
+        own: dict[str, Any] = {name: quarries[name].clone() for name in ("halves", "distances", "bearings")}
+        return ObjectLabels(**vars(labels), heading=heading, centres=centres, **own)
 
     def _settle(self) -> None:
         launch(_find_objects, self.size, self.records, self.sights, self.quarries)
