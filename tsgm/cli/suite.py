@@ -69,14 +69,10 @@ def _study(
     name: str, out: Path, changes: list[str], limit: int | None, arms: list[str], videos: int, workers: int | None
 ) -> None:
     from tsgm.evaluation.suites import suite_file
+    from tsgm.training.arms import run_study
     from tsgm.training.study import Study
 
-    study = Study.read(suite_file(name)).changed(changes, limit)
-    study.require_arms(arms)
-
-    from tsgm.training.arms import run_study
-
-    run_study(study, out, arms, videos, workers)
+    run_study(Study.read(suite_file(name)).changed(changes, limit), out, arms, videos, workers)
     _print_table(out)
 
 

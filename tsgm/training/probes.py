@@ -75,7 +75,7 @@ def probe(config: ProbeConfig, agents: Sequence[str], out: Path) -> dict[str, di
     categories = [name for name in GOALS if all(name in one.config.categories for one in navigators.values())]
     require(categories or tasks == {"imagegoal"}, f"the agents must all know one of {', '.join(GOALS)}")
 
-    spots = [f"{radius:g} m at {bearing}°" for radius in RADII for bearing in BEARINGS]
+    spots = [name for radius in RADII for name in _spot_names(radius)]
     scores = {}
     for agent, navigator in navigators.items():
         samples = record(config, agent, navigator.config.task, tuple(categories))
@@ -157,6 +157,10 @@ def _fitted(inputs: Tensor, truths: Tensor, penalty: float) -> Any:
     return lambda rows: rows @ weight.detach() + bias.detach()
 
 
+def _spot_names(radius: float) -> list[str]:
+    return [f"{radius:g} m at {bearing}°" for bearing in BEARINGS]
+
+
 def _draw(scores: dict[str, dict[str, dict[str, float]]], path: Path) -> None:
     def lines(question: str, labels: Sequence[Any], names: Sequence[str]) -> list[Line]:
         rows = {agent: [100 * own[question].get(name, np.nan) for name in names] for agent, own in scores.items()}
@@ -167,6 +171,5 @@ def _draw(scores: dict[str, dict[str, dict[str, float]]], path: Path) -> None:
         "Seen so far": lines("seen", CATEGORIES, CATEGORIES),
     }
     for radius in RADII:
-        names = [f"{radius:g} m at {bearing}°" for bearing in BEARINGS]
-        panels[f"Free at {radius:g} m, by degrees to the left"] = lines("free", BEARINGS, names)
+        panels[f"Free at {radius:g} m, by degrees to the left"] = lines("free", BEARINGS, _spot_names(radius))
     write_plots(path, panels, y_label="Balanced accuracy, %")
