@@ -14,8 +14,9 @@ from tsgm.core.categories import known_category
 from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import DeviceName, find_device
 from tsgm.core.errors import TsgmError, require
-from tsgm.core.observations import TASKS, Goal, ObjectGoal, Observation
+from tsgm.core.observations import Goal, ObjectGoal, Observation
 from tsgm.core.rig import Body
+from tsgm.core.task_names import TASKS
 from tsgm.memory.stored import Memory
 from tsgm.perception.detector import Detections
 from tsgm.policy.intake import batch_of_one

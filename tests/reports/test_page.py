@@ -1,12 +1,11 @@
 from base64 import b64decode
 from html.parser import HTMLParser
-from typing import get_args
 
 import imageio_ffmpeg
 import pytest
 
 from tsgm.reports.page import write_report
-from tsgm.reports.records import Failure
+from tsgm.reports.records import FAILURES
 from tsgm.reports.summary import summarise
 from tsgm.reports.video import HELD_FRAMES
 
@@ -68,7 +67,7 @@ def test_names_stay_text(make_result, path):
 
 
 def test_the_page_counts_and_explains_every_cause_of_failure(make_result, path):
-    results = [make_result(success=0.0, failure=cause) for cause in get_args(Failure)]
+    results = [make_result(success=0.0, failure=cause) for cause in FAILURES]
     results.append(make_result(success=0.0, difficulty="hard", failure="stuck"))
     write_report(path, "Houses", {"compact": summarise(results)}, results, [], {})
     text = Page(path).text

@@ -13,7 +13,7 @@ import torch
 from tsgm.bench.cases import Figure, Figures
 from tsgm.bench.timing import Stopwatch, seconds_of
 from tsgm.core.actions import Action
-from tsgm.core.observations import Task
+from tsgm.core.task_names import Task
 from tsgm.training.config import TrainConfig, load_train_config
 from tsgm.training.train import lone_stage, train
 

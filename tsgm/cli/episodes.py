@@ -2,20 +2,15 @@
 
 import json
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from tsgm.cli.own_tasks import TASKS, commands_of
+from tsgm.core.errors import require
+
 app = typer.Typer(help="Make and inspect Habitat episode files.", no_args_is_help=True)
-
-
-class Task(StrEnum):
-    IMAGEGOAL = "imagegoal"
-    MULTIGOAL = "multigoal"
-    OBJECTGOAL = "objectgoal"
-    MULTION = "multion"
 
 
 @app.command()
@@ -26,8 +21,8 @@ def generate(
     ],
     out: Annotated[Path, typer.Option(help="The .json.gz or .json file to write.")],
     task: Annotated[
-        Task, typer.Option(help="objectgoal and multion need a NAME.objects.json beside each scene.")
-    ] = Task.IMAGEGOAL,
+        str, typer.Option(help=f"{', '.join(TASKS)}. Object goals need a NAME.objects.json beside each scene.")
+    ] = "imagegoal",
     seed: Annotated[int, typer.Option(min=0, help="The same seed and scenes give the same file.")] = 0,
     settings: Annotated[list[str] | None, typer.Argument(help="Such as body.radius=0.1.")] = None,
 ) -> None:
@@ -38,9 +33,13 @@ def generate(
     from tsgm.tasks.episode_files import check_file_name, write_episodes
     from tsgm.tasks.scenes import list_scenes
 
+    require(task in TASKS, f"there is no task '{task}': use {', '.join(TASKS)}")
     check_file_name(out)
-    benchmark = load_config(Benchmark(), packaged("habitat_configs") / f"{task}.yaml", settings or [])
-    episodes = benchmark.draw(list_scenes(scenes), count, seed, scenes)
+    if commands := commands_of(task):
+        episodes = commands.draw(list_scenes(scenes), count, seed, scenes, settings or [])
+    else:
+        benchmark = load_config(Benchmark(), packaged("habitat_configs") / f"{task}.yaml", settings or [])
+        episodes = benchmark.draw(list_scenes(scenes), count, seed, scenes)
     write_episodes(episodes, out)
     kinds = Counter(one.categories[0] if one.categories else one.difficulty for one in episodes)
     typer.echo(f"Wrote {len(episodes)} episodes to {out}: {_listed(kinds)}")

@@ -1,12 +1,14 @@
 """`tsgm evaluate`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tsgm.cli.options import AgentName, ConfigFile, Episodes, Limit, Out, Overrides, Scenes, Videos, Workers, with_data
+from tsgm.cli.own_tasks import commands_of
 
 if TYPE_CHECKING:
     from tsgm.evaluation.evaluate import EvaluateConfig
-    from tsgm.reports.summary import Published
+    from tsgm.reports.summary import Published, Summary
 
 
 def evaluate(
@@ -23,10 +25,14 @@ def evaluate(
     """Score an agent beside a random one, by default on the houses benchmark. The same command resumes."""
     from tsgm.core.config import split_perception
     from tsgm.policy.shipped import task_of_agent
-    from tsgm.tasks.benchmark import load_benchmark
+    from tsgm.tasks.benchmark import load_benchmark, named_task
 
-    settings, perception = split_perception(with_data(overrides, episodes=episodes, scenes=scenes))
-    benchmark = load_benchmark(config, settings, task_of_agent(agent) if agent else None)
+    settings = with_data(overrides, episodes=episodes, scenes=scenes)
+    if commands := commands_of(task := named_task(config, settings) or (agent and task_of_agent(agent))):
+        _print(commands.evaluate(out, config, settings, agent, limit, videos, workers), out)
+        return
+    settings, perception = split_perception(settings)
+    benchmark = load_benchmark(config, settings, task)
     benchmark.data.require_files()
 
     from tsgm.evaluation.evaluate import EvaluateConfig  # Slow, so only once the input is known to be good.
@@ -35,16 +41,20 @@ def evaluate(
 
 
 def evaluate_and_print(config: "EvaluateConfig", agent: str | None, published: "Published | None" = None) -> None:
+    from tsgm.evaluation import evaluate as evaluation
+
+    _print(evaluation.evaluate(config, agent), config.out, published)
+
+
+def _print(summaries: "dict[str, Summary]", out: Path, published: "Published | None" = None) -> None:
     from rich.console import Console
 
-    from tsgm.evaluation import evaluate as evaluation
     from tsgm.reports.summary import categories_table, failures_line, legs_table, results_table
 
-    summaries = evaluation.evaluate(config, agent)
     Console().print(results_table(summaries, published))
     if (own := next(iter(summaries.values()))).get("by_category"):
         Console().print(categories_table(own))
     if "legs" in own:
         Console().print(legs_table(own))
     print(f"Failures: {failures_line(own)}")
-    print(f"Wrote {config.out / 'report.html'}")
+    print(f"Wrote {out / 'report.html'}")

@@ -6,11 +6,12 @@ from typing import Annotated, Any, cast
 import typer
 
 from tsgm.cli.options import CheckpointEvery, ConfigFile, Frames, Out, Overrides, with_options
+from tsgm.cli.own_tasks import TASKS, commands_of
 from tsgm.core.errors import require
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="What to learn: imagegoal, multigoal, objectgoal or multion.")],
+    task: Annotated[str, typer.Argument(help=f"What to learn: {', '.join(TASKS)}.")],
     out: Out,
     overrides: Overrides = None,
     frames: Frames = None,
@@ -26,15 +27,16 @@ def train(
     config: ConfigFile = None,
 ) -> None:
     """Train an agent by imitation and then PPO, and keep the best in validation. The same command resumes."""
-    from tsgm.core.observations import TASK_NAMES
-
-    require(task in TASK_NAMES, f"there is no task '{task}' to train: use {', '.join(TASK_NAMES)}")
-    from tsgm.training.config import load_train_config
-    from tsgm.training.train import train
-
+    require(task in TASKS, f"there is no task '{task}' to train: use {', '.join(TASKS)}")
     settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every)
     if auxiliary:
         settings.append(f"auxiliary={json.dumps(auxiliary)}")
     if start:
         settings.append("start='{}'".format(start.replace("'", "''")))
+    if commands := commands_of(task):
+        print(f"Wrote {commands.train(out, config, settings, workers)}")
+        return
+    from tsgm.training.config import load_train_config
+    from tsgm.training.train import train
+
     print(f"Wrote {train(load_train_config(config, settings, cast(Any, task)), out, workers=workers)}")

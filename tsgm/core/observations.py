@@ -2,17 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsgm.core.categories import CATEGORIES, VOCABULARIES, category_number, known_category
-
-Task = Literal["imagegoal", "objectgoal"]
-TASKS: tuple[Task, ...] = get_args(Task)
-TaskName = Literal["imagegoal", "multigoal", "objectgoal", "multion"]
-"""Those, and each with several goals in a row. Each names a file of habitat_configs/."""
-TASK_NAMES: tuple[TaskName, ...] = get_args(TaskName)
 
 
 @dataclass(frozen=True)

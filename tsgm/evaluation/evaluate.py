@@ -24,7 +24,7 @@ from tsgm.evaluation.scenes import OpenScenes
 from tsgm.evaluation.workers import prepare_workers
 from tsgm.policy.shipped import SHIPPED, agent_file
 from tsgm.reports.atlas import AtlasSketch
-from tsgm.reports.page import write_report
+from tsgm.reports.results import write_results
 from tsgm.reports.summary import Summary, conditions_markdown, paired_ratio, summarise
 from tsgm.tasks.benchmark import Benchmark, Robot
 from tsgm.tasks.episodes import Episode
@@ -123,12 +123,7 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     results = [outcome.results[number] for number in range(len(episodes))]
     replays = [outcome.replays[number] for number in range(len(outcome.replays))]
     summaries = {name: summarise(results), "random": summarise(list(outcome.baseline.values()))}
-    write_report(
-        out / "report.html", f"{name} on {benchmark.data}", summaries, results, replays, settings, driver.atlas
-    )
-    write_text(out / "episodes.jsonl", "".join(json.dumps(asdict(result)) + "\n" for result in results))
-    metrics = summaries[name] | {"random": summaries["random"], "settings": settings}
-    write_text(out / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    write_results(out, f"{name} on {benchmark.data}", summaries, results, replays, settings, driver.atlas)
     return summaries, kept_in
 
 

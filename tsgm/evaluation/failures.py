@@ -4,7 +4,6 @@ import numpy as np
 
 from tsgm.core.poses import quaternion_from_yaw, seen_from
 from tsgm.core.rig import Rig
-from tsgm.reports.records import Failure
 from tsgm.tasks.walk import Walk
 
 SIGHT_RANGE, SAME_FLOOR = 4.0, 0.8
@@ -28,7 +27,7 @@ class Witness:
         self.trail.append(self.walk.position)
         self.closest = min(self.closest, self.walk.distance)
 
-    def failure(self) -> Failure | None:
+    def failure(self) -> str | None:
         """Of a walk that is over; None for a success."""
         walk, radius = self.walk, self.walk.protocol.success_distance
         if walk.stopped and walk.at_goal:

@@ -15,8 +15,9 @@ from tsgm.core.categories import known_category
 from tsgm.core.checkpoint import load_weights, read_tensors, write_tensors
 from tsgm.core.config import updated
 from tsgm.core.errors import DivergedError, require
-from tsgm.core.observations import Observation, Task
+from tsgm.core.observations import Observation
 from tsgm.core.rig import Body, Rig
+from tsgm.core.task_names import Task
 from tsgm.memory.graph import Graph, GraphConfig
 from tsgm.memory.reckoning import NO_READINGS, Readings, Reckoning
 from tsgm.perception.alignment import Pose

@@ -7,7 +7,6 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from tsgm.core.files import PACKAGE
-from tsgm.core.observations import Task
 
 SHIPPED = {name: PACKAGE / "weights" / f"{name}.safetensors" for name in ("imagegoal", "objectgoal", "rsvg")}
 """The default agent of each task goes by the task's name."""
@@ -21,10 +20,11 @@ def agent_file(name: str | PathLike[str]) -> Path:
     return Path(name) / AGENT_FILE if Path(name).is_dir() else Path(name)
 
 
-def task_of_agent(name: str | PathLike[str]) -> Task | None:
+def task_of_agent(name: str | PathLike[str]) -> str | None:
     """None for what is no agent's file, which loading it will explain."""
     try:
         with safe_open(agent_file(name), "numpy") as file:
-            return "objectgoal" if json.loads(file.metadata()["tsgm"])["agent"].get("categories") else "imagegoal"
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+            header = json.loads(file.metadata()["tsgm"])
+        return header.get("task") or ("objectgoal" if header["agent"].get("categories") else "imagegoal")
+    except (OSError, SafetensorError, KeyError, TypeError, AttributeError, ValueError):
         return None

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from tsgm.core.actions import Action
 from tsgm.core.categories import CATEGORIES
 from tsgm.core.errors import require
 from tsgm.reports import drawing, palette
@@ -39,7 +38,7 @@ class FramePainter:
         moment, result = replay.moments[step], replay.result
         _draw_panorama(frame[VIEW], moment.rgb, replay.ahead, moment.graph)
         frame[MAP] = top_down.draw(step)
-        figures = {"step": str(step + 1), "action": Action(moment.action).name.lower()}
+        figures = {"step": str(step + 1), "action": replay.actions(moment.action).name.lower().replace("_", " ")}
         if moment.graph is not None:
             figures |= {"places": str(len(moment.graph.place_steps)), "objects": str(len(moment.graph.object_places))}
         for left, (name, value) in zip((0, 70, 190, 260), figures.items(), strict=False):
@@ -64,6 +63,7 @@ def _scenery(replay: Replay, leg: int) -> tuple[np.ndarray, TopDownMap]:
     title = f"Goal {leg + 1} of {len(result.legs)}" if result.legs else "The goal"
     if category := result.legs[leg]["category"] if result.legs else result.category:
         title += f": any {category}. The agent is not shown this view of the nearest"
+    title += f": {replay.wish}" if replay.wish else ""
     drawing.text(backdrop, title, _LEFT, GOAL[0].start - 22, palette.GOAL, 14)
     middle = complex((_LEFT + _RIGHT - 1) / 2, VIEW[0].start - 4)
     drawing.polygons(backdrop, [middle + np.array([0, -5 - 7j, 5 - 7j])], palette.TRAIL)

@@ -16,7 +16,7 @@ from tsgm.core.files import atomic
 from tsgm.reports import palette
 from tsgm.reports.atlas import AtlasSketch, lay_out
 from tsgm.reports.frames import COLUMNS, ROWS, FramePainter
-from tsgm.reports.records import EpisodeResult, Replay
+from tsgm.reports.records import FAILURES, EpisodeResult, Replay
 from tsgm.reports.summary import Summary, side_by_side
 from tsgm.reports.video import write_video
 
@@ -29,6 +29,7 @@ def write_report(
     replays: Sequence[Replay],
     settings: Mapping[str, Any],
     atlas: AtlasSketch | None = None,
+    meanings: Mapping[str, str] = FAILURES,
 ) -> None:
     """`summaries` maps each agent's name to its summary. `results` and `replays` are those of the first agent."""
     write_page(
@@ -38,6 +39,7 @@ def write_report(
         summaries=summaries,
         groups=side_by_side(summaries),
         results=results,
+        meanings=meanings,
         videos=[{"result": replay.result, "source": _video(replay), "poster": _poster(replay)} for replay in replays],
         has_graph=any(moment.graph is not None for replay in replays for moment in replay.moments),
         categories=zip(CATEGORIES, palette.CATEGORY_COLOURS, strict=True),

@@ -1,13 +1,22 @@
 """The plain records that summaries, videos and pages are drawn from. Positions are metres in Habitat's frame."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-Failure = Literal[
-    "never saw the goal", "saw the goal too late", "walked past", "stuck", "stopped short", "stopped at a look-alike"
-]
+from tsgm.core.actions import Action
+
+FAILURES = {
+    "never saw the goal": "kept moving, and was never near the goal with a clear line to it",
+    "saw the goal too late": "first had the goal in sight in its last steps",
+    "walked past": "reached the goal or had it in sight, and did not stop there",
+    "stuck": "spent its last steps on one spot",
+    "stopped short": "stopped just outside the success distance",
+    "stopped at a look-alike": "stopped far from the goal",
+}
+"""The causes in navigation, each with what the agent did."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class EpisodeResult:
     path_length: float
     steps: int
     collisions: int
-    failure: Failure | None = None
+    failure: str | None = None
     """The cause, or None for a success."""
     distance_to_success: float = 0.0
     """How much of `distance_to_goal` lies beyond the success distance."""
@@ -103,3 +112,7 @@ class Replay:
     view_points: np.ndarray | None = None
     """(V, 3), for an object goal. `goal_position` is then the nearest to the start, and `goal_rgb` the view there."""
     later_goals: tuple[LaterGoal, ...] = ()
+    actions: type[IntEnum] = Action
+    """What the moments' numbers stand for."""
+    wish: str = ""
+    """The goal in words, where it is neither a photo nor a category."""

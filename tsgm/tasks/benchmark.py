@@ -8,12 +8,12 @@ from typing import Literal
 
 from tsgm.core.ablations import RsvgConfig
 from tsgm.core.categories import GOALS, category_number, known_category
-from tsgm.core.config import load_config
+from tsgm.core.config import load_config, read_settings
 from tsgm.core.devices import DeviceName
 from tsgm.core.errors import require, require_positive
 from tsgm.core.files import packaged
-from tsgm.core.observations import TASK_NAMES, TASKS, TaskName
 from tsgm.core.rig import Body
+from tsgm.core.task_names import TASK_NAMES, TASKS
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.episode_files import episodes_hash, read_episodes, task_of_episodes
 from tsgm.tasks.episodes import DIFFICULTIES, MOST_GOALS, Episode
@@ -69,6 +69,11 @@ class EpisodeSet:
     """The file of each `Episode.scene`."""
     sha256: str
     """Of the episode files, or of the episodes themselves where they were drawn."""
+
+    @classmethod
+    def drawn(cls, episodes: list[Episode], folder: Path) -> "EpisodeSet":
+        identities = [(one.scene, one.seed, *(round(leg, 2) for leg in one.leg_distances)) for one in episodes]
+        return cls(episodes, find_scenes(episodes, folder), hashlib.sha256(repr(identities).encode()).hexdigest())
 
 
 @dataclass(frozen=True)
@@ -135,10 +140,7 @@ class Benchmark(Protocol):
             folder = paths[0].parent
             # The benchmark's episodes are the same whatever body then walks them.
             episodes = replace(self, body=Body(), simulator=SimulatorConfig()).draw(paths, self.size, SEED, folder)
-        identities = [(one.scene, one.seed, *(round(leg, 2) for leg in one.leg_distances)) for one in episodes]
-        return EpisodeSet(
-            episodes, find_scenes(episodes, folder), hashlib.sha256(repr(identities).encode()).hexdigest()
-        )
+        return EpisodeSet.drawn(episodes, folder)
 
     @property
     def size(self) -> int:
@@ -163,7 +165,7 @@ class Benchmark(Protocol):
         return generate_object_episodes(*common, self.data.categories or GOALS, self.data.goals)
 
 
-def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task: TaskName | None = None) -> Benchmark:
+def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task: str | None = None) -> Benchmark:
     """The task's own benchmark, changed by the YAML file and then by the overrides.
 
     The task is the one that those name, or else that of their episodes, or else `task`.
@@ -173,13 +175,18 @@ def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task
             own = load_benchmark(task=name)
             plain = [f"task={own.task}" if one == f"task={name}" else one for one in overrides]
             overrides = [f"data.goals={own.data.goals}", *plain]
-    first, second = (load_config(Benchmark(task=one), path, overrides) for one in ("imagegoal", "objectgoal"))
-    if first.task == second.task:
-        task = first.task
-    elif first.data.episodes and Path(first.data.episodes).exists():
-        task = task_of_episodes(Path(first.data.episodes))
-    default = load_config(Benchmark(), packaged("habitat_configs") / f"{task or 'imagegoal'}.yaml")
-    return load_config(default, path, overrides)
+    task = named_task(path, overrides) or task or "imagegoal"
+    require(task in TASK_NAMES, f"the task must be one of {', '.join(TASK_NAMES)} here, not {task!r}")
+    return load_config(load_config(Benchmark(), packaged("habitat_configs") / f"{task}.yaml"), path, overrides)
+
+
+def named_task(path: Path | None, overrides: Sequence[str]) -> str | None:
+    """The one that the YAML file and the overrides name, or else that of their episodes."""
+    values = read_settings(path, overrides)
+    if task := values.get("task"):
+        return str(task)
+    episodes = values["data"].get("episodes") if isinstance(values.get("data"), dict) else None
+    return task_of_episodes(Path(str(episodes))) if episodes and Path(str(episodes)).exists() else None
 
 
 def split_scenes(folder: Path, hold_out: int) -> tuple[list[Path], list[Path]]:

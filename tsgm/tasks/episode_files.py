@@ -11,7 +11,6 @@ from typing import Any
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import atomic
-from tsgm.core.observations import Task
 from tsgm.core.progress import console
 from tsgm.tasks.episode_records import from_record, from_vgm_record, to_record
 from tsgm.tasks.episodes import Episode, Target
@@ -37,7 +36,7 @@ def read_episodes(path: Path) -> list[Episode]:
     return episodes
 
 
-def task_of_episodes(path: Path) -> Task | None:
+def task_of_episodes(path: Path) -> str | None:
     """Of the first episode there."""
     firsts = (_parse(one | {"episodes": one["episodes"][:1]}, file) for file, one in _documents(path) if one)
     return next((episodes[0].task for episodes in firsts if episodes), None)

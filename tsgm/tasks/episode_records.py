@@ -20,6 +20,8 @@ def to_record(episode: Episode) -> Record:
         info |= {"geodesic_distance": list(episode.leg_distances), "geodesic_distance_sum": sum(episode.leg_distances)}
     if episode.goal_yaw is not None:
         info["goal_rotation"] = quaternion_from_yaw(episode.goal_yaw).tolist()
+    if episode.details:
+        info["details"] = episode.details
     goals = () if episode.targets else (episode.goal_position, *episode.other_goals)
     return {
         "episode_id": episode.id,
@@ -44,14 +46,14 @@ def from_vgm_record(record: Record, number: int, scene: str, difficulty: str) ->
     """The VGM test set names the scene and the difficulty only in the file's name, and numbers nothing."""
     poses = record["start_poses"]
     pose = poses.get("0") if isinstance(poses, dict) else None
-    if not (isinstance(pose, list) and len(pose) >= 2 and _is_finite(pose[1])):
+    if not (isinstance(pose, list) and len(pose) >= 2 and is_finite(pose[1])):
         raise TsgmError(f'start_poses must be {{"0": [[x, y, z], yaw]}} with a finite yaw in radians, not {poses!r}')
     return Episode(
         id=f"{difficulty}_{number}",
         scene=f"{scene}.glb",
-        start_position=_position(pose[0], 'the position in start_poses["0"]'),
+        start_position=checked_position(pose[0], 'the position in start_poses["0"]'),
         start_yaw=math.remainder(pose[1], math.tau),
-        goal_position=_position(record.get("goal_position"), "goal_position"),
+        goal_position=checked_position(record.get("goal_position"), "goal_position"),
         difficulty=difficulty,
     )
 
@@ -94,7 +96,7 @@ def from_record(
     return Episode(
         id=str(number if record.get("episode_id") is None else record["episode_id"]),
         scene=scene,
-        start_position=_position(record.get("start_position"), "start_position"),
+        start_position=checked_position(record.get("start_position"), "start_position"),
         start_yaw=_yaw(record.get("start_rotation"), "start_rotation"),
         goal_position=positions[0],
         goal_yaw=None if goal_rotation is None else _yaw(goal_rotation, "the goal's rotation"),
@@ -105,6 +107,7 @@ def from_record(
         targets=known[id(goals)],
         later_targets=tuple(known[id(own)] for own in later),
         leg_distances=legs if len(legs) > 1 else (),
+        details=info["details"] if isinstance(info.get("details"), dict) else {},
     )
 
 
@@ -120,21 +123,21 @@ def _goals(record: Record, goals_by_category: Any) -> list[Record]:
 
 
 def _positions(goals: list[Record]) -> list[Position]:
-    return [_position(goal.get("position"), f"goals[{index}].position") for index, goal in enumerate(goals)]
+    return [checked_position(goal.get("position"), f"goals[{index}].position") for index, goal in enumerate(goals)]
 
 
-def _is_finite(value: Any) -> bool:
+def is_finite(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
 
 
 def _numbers(value: Any, key: str, axes: str) -> list[float]:
-    if not (isinstance(value, list) and len(value) == len(axes) and all(map(_is_finite, value))):
+    if not (isinstance(value, list) and len(value) == len(axes) and all(map(is_finite, value))):
         found = "is missing" if value is None else f"is {value!r}"
         raise TsgmError(f"{key} {found}, but must be {len(axes)} finite numbers [{', '.join(axes)}]")
     return list(map(float, value))
 
 
-def _position(value: Any, key: str) -> Position:
+def checked_position(value: Any, key: str) -> Position:
     x, y, z = _numbers(value, key, "xyz")
     return x, y, z
 
@@ -156,7 +159,7 @@ def _legs(value: Any) -> tuple[float, ...]:
         return ()
     legs = value if isinstance(value, list) else [value]
     require(all(type(leg) in (int, float) for leg in legs), f"geodesic_distance must be a number, not {value!r}")
-    return tuple(map(float, legs)) if all(map(_is_finite, legs)) else ()
+    return tuple(map(float, legs)) if all(map(is_finite, legs)) else ()
 
 
 def _label(text: object) -> str:

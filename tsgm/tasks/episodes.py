@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tsgm.core.categories import plain_name
-from tsgm.core.observations import Task
 
 Position = tuple[float, float, float]
 """Metres, in Habitat's frame."""
@@ -61,6 +60,8 @@ class Episode:
     """The parts of `geodesic_distance`, where there are several goals and the file lists them."""
     leg: int = 0
     """How many goals came before, in what `onward` gives."""
+    details: dict[str, Any] = field(default_factory=dict, hash=False, repr=False)
+    """The JSON that a task with a subpackage of its own adds, with its name under `task`."""
 
     def __str__(self) -> str:
         return f"leg {self.leg + 1} of " * bool(self.leg) + f"episode {self.id} of {self.scene}"
@@ -78,8 +79,8 @@ class Episode:
         return replace(self, start_position=self.goal_position, goal_position=goal, other_goals=more, leg=self.leg + 1)
 
     @property
-    def task(self) -> Task:
-        return "objectgoal" if self.categories else "imagegoal"
+    def task(self) -> str:
+        return str(self.details.get("task") or ("objectgoal" if self.categories else "imagegoal"))
 
     @property
     def seed(self) -> int:

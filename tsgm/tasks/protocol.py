@@ -5,8 +5,8 @@ from typing import Literal
 
 from tsgm.core.actions import Gait
 from tsgm.core.errors import require, require_positive
-from tsgm.core.observations import Task
 from tsgm.core.rig import Body, Rig
+from tsgm.core.task_names import Task
 
 SUCCESS_DISTANCES = {"imagegoal": 1.0, "objectgoal": 0.1}
 

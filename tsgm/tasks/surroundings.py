@@ -96,17 +96,26 @@ class Watcher:
         self._listed: WeakKeyDictionary[Simulator, Contents] = WeakKeyDictionary()
 
     def begin(self, rows: list[int], sims: Sequence[Simulator]) -> None:
-        for row, sim in zip(rows, sims, strict=True):
+        for sim in sims:
             if sim not in self._listed:
                 self._listed[sim] = Contents.of(sim.rooms, sim.objects)
-            self._rooms[row] = sim.rooms
-        fresh = Contents.joined([self._listed[sim] for sim in sims]).map(lambda tensor: tensor.to(self.device))
+        self.put(rows, [sim.rooms for sim in sims], Contents.joined([self._listed[sim] for sim in sims]))
+
+    def put(self, rows: list[int], rooms: Sequence[Sequence[Room]], contents: Contents) -> None:
+        """Begin those rows' episodes, for a task that adds objects of its own."""
+        for row, own in zip(rows, rooms, strict=True):
+            self._rooms[row] = own
         index = torch.tensor(rows, device=self.device)
-        self.contents = self.contents.put(index, fresh)
+        self.contents = self.contents.put(index, contents.map(lambda tensor: tensor.to(self.device)))
         self._known = padded(self._known, self.contents.kinds.shape[1]).index_fill(0, index, False)
 
-    def look(self, position: Tensor, yaw: Tensor, rise: Tensor, depth: Tensor) -> Surroundings:
-        """From (B, 3) and (B,) poses, with cameras `rise` (B,) metres higher than the rig's, which gave `depth`."""
+    def look(
+        self, position: Tensor, yaw: Tensor, rise: Tensor, depth: Tensor, hands: tuple[Tensor, Tensor] | None = None
+    ) -> Surroundings:
+        """From (B, 3) and (B,) poses, with cameras `rise` (B,) metres higher than the rig's, which gave `depth`.
+
+        `hands` flags what else the agent touches, and what it holds.
+        """
         contents, position, yaw = self.contents, position.float(), yaw.float()
         places = zip(self._rooms, position.cpu().numpy(), strict=True)
         room = torch.tensor([1 + rooms_at(rooms, place[None])[0] for rooms, place in places], device=self.device)
@@ -114,6 +123,7 @@ class Watcher:
         cameras = position[:, 1] + self.elevation + rise, self._rays, self._slopes, depth
         agent = position, yaw, float(self.body.radius), float(self.body.height)
         launch(_look, seen.numel(), contents.kinds, contents.boxes, *agent, *cameras, seen, touched)
+        touched, held = (touched | hands[0] | hands[1], hands[1]) if hands else (touched, held)
         now = Surroundings(contents, position, yaw, room, seen, touched, held, self._known)
         self._known = self._known | now.present
         return replace(now, known=self._known)

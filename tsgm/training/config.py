@@ -10,7 +10,7 @@ from tsgm.core.categories import GOALS, known_category
 from tsgm.core.config import load_config, split_perception
 from tsgm.core.devices import DeviceName, find_device
 from tsgm.core.errors import require, require_positive
-from tsgm.core.observations import TaskName
+from tsgm.core.task_names import TaskName
 from tsgm.memory.graph import GraphConfig
 from tsgm.policy.navigator import AgentConfig
 from tsgm.policy.shipped import SHIPPED, agent_file

@@ -24,6 +24,10 @@ class RankLostError(TsgmError):
     """Another process of the run has ended."""
 
 
+FEWEST_ENVIRONMENTS = 8
+"""For a worker. With fewer, the fixed cost of a step outweighs what one more core brings."""
+
+
 class Ranks:
     """This process's place among them. Every rank must make the same calls in the same order."""
 
@@ -102,6 +106,11 @@ class Ranks:
         if self.size > 1:
             with _together():
                 self.store.add("rollouts", 1)
+
+
+def suited_workers(environments: int, device: torch.device) -> int:
+    cores = torch.get_num_threads() if device.type == "cpu" else 1
+    return max(1, min(cores, environments // FEWEST_ENVIRONMENTS))
 
 
 def on_ranks(work: Callable[[Ranks], Item], workers: int, device: torch.device) -> Item:

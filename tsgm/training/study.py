@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tsgm.core.config import read_settings, updated
 from tsgm.core.errors import TsgmError, require, require_positive
-from tsgm.core.observations import TaskName
+from tsgm.core.task_names import TaskName
 from tsgm.training.config import load_train_config
 
 FOR_TRAINING = "train."

@@ -25,13 +25,10 @@ from tsgm.training.auxiliary import AUXILIARIES, Auxiliaries, Auxiliary, Sizes
 from tsgm.training.config import CLIP, OBJECT_GOAL, PRESETS, STAGES, TrainConfig
 from tsgm.training.losses import head_losses
 from tsgm.training.optimiser import Optimiser, OptimiserConfig
-from tsgm.training.ranks import Ranks, on_ranks
+from tsgm.training.ranks import Ranks, on_ranks, suited_workers
 from tsgm.training.run import Run
 from tsgm.training.stage import Losses, Setup, Stage
 from tsgm.training.validation import Validation
-
-FEWEST_ENVIRONMENTS = 8
-"""For a worker. With fewer, the fixed cost of a step outweighs what one more core brings."""
 
 
 def train(
@@ -50,9 +47,7 @@ def train(
     `if __name__ == "__main__"` guard. Under torchrun, its ranks take their place.
     """
     device = find_device(config.device)
-    if workers is None:
-        cores = torch.get_num_threads() if device.type == "cpu" else 1
-        workers = max(1, min(cores, config.environments // FEWEST_ENVIRONMENTS))
+    workers = suited_workers(config.environments, device) if workers is None else workers
     on_ranks(partial(_train, config, Path(out), policy, losses, auxiliaries or {}), workers, device)
     return Path(out) / AGENT_FILE
 

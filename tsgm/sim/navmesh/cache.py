@@ -16,6 +16,9 @@ from tsgm.sim.navmesh.bake import BAKER_VERSION, bake_navmesh
 from tsgm.sim.navmesh.detour import read_navmesh, write_navmesh
 from tsgm.sim.navmesh.navmesh import Navmesh
 
+_SAID: set[tuple[Path, Body, Body]] = set()
+"""So that a folder of hundreds gets one line."""
+
 
 def navmesh_beside(scene_path: Path | str, body: Body) -> Navmesh | None:
     """NAME.navmesh beside the scene, unless there is none or it was made for another body."""
@@ -25,10 +28,12 @@ def navmesh_beside(scene_path: Path | str, body: Body) -> Navmesh | None:
     navmesh = read_navmesh(beside)
     if np.allclose(_size(navmesh.body), _size(body), rtol=0, atol=1e-5):
         return navmesh
-    console.print(
-        f"{beside} was made for a body of radius {navmesh.body.radius} m and height {navmesh.body.height} m. "
-        f"Using one baked for {body.radius} m and {body.height} m instead, as Habitat does."
-    )
+    if (case := (beside.parent, navmesh.body, body)) not in _SAID:
+        _SAID.add(case)
+        console.print(
+            f"{beside} was made for a body of radius {navmesh.body.radius} m and height {navmesh.body.height} m. "
+            f"For such scenes, one is baked for {body.radius} m and {body.height} m instead, as Habitat does."
+        )
     return None
 
 
