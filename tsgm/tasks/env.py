@@ -19,6 +19,7 @@ from tsgm.sim.stage import Stage
 from tsgm.tasks.labels import Labels
 from tsgm.tasks.measures import Measures
 from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.rewards import Rewards
 from tsgm.tasks.surroundings import Watcher
 from tsgm.tasks.survey import Survey
 from tsgm.tasks.teacher import Teachers
@@ -30,21 +31,13 @@ GPU_DRAWS_PER_OPENING = 16384
 
 
 @dataclass(frozen=True)
-class EnvConfig:
+class EnvConfig(Rewards):
     difficulties: tuple[Literal["easy", "medium", "hard"], ...] = ("easy", "medium", "hard")
     """Those that are drawn. One that is listed twice is drawn twice as often."""
     categories: tuple[str, ...] = ()
     """The same for object goals. None means the agent's, with the benchmark's six three times as often."""
     other_robots: float = 0.3
     """The share of object-goal episodes with the long turns of Habitat's or RSVG's robot, or with no sliding."""
-    slack: float = 0.001
-    """What each step costs."""
-    per_metre: float = 0.2
-    """The reward for approaching the goal. Retreat costs as much, so a closed loop cannot gain."""
-    for_success: float = 2.5
-    """The reward for stopping at the goal."""
-    for_spl: float = 0.0
-    """A further one, times the episode's SPL. The paper has 10 here and 0 for success."""
     vary: bool = True
     """Whether colours, the robot and faults of depth differ from one episode to the next."""
     without_depth: float = 0.15
@@ -128,8 +121,8 @@ class TrainingEnv:
         distances = walks["distance"].clone()
         ended = self.walks.step(actions)
         prizes = np.zeros(self.size)
-        prizes[list(ended)] = [config.for_success * one.success + config.for_spl * one.spl for one in ended.values()]
-        rewards = config.per_metre * (distances - walks["distance"]) - config.slack + distances.new_tensor(prizes)
+        prizes[list(ended)] = [config.prize(one) for one in ended.values()]
+        rewards = config.of_step(distances - walks["distance"], distances.new_tensor(prizes))
         onward = {row: leg for row, one in ended.items() if one.success and (leg := self._draw_leg(row))}
         stopped = walks["stopped"].clone()
         outcome = Outcome(rewards.float(), stopped, walks["done"] & ~stopped, ended, list(onward))
