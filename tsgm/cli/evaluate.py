@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tsgm.cli.options import AgentName, ConfigFile, Episodes, Limit, Out, Overrides, Scenes, Videos, Workers, with_data
-from tsgm.cli.own_tasks import commands_of
+from tsgm.cli.own_tasks import OWN_TASKS, TASKS, commands_of
+from tsgm.core.errors import require
 
 if TYPE_CHECKING:
     from tsgm.evaluation.evaluate import EvaluateConfig
@@ -28,7 +29,9 @@ def evaluate(
     from tsgm.tasks.benchmark import load_benchmark, named_task
 
     settings = with_data(overrides, episodes=episodes, scenes=scenes)
-    if commands := commands_of(task := named_task(config, settings) or (agent and task_of_agent(agent))):
+    task = named_task(config, settings) or (agent if agent in OWN_TASKS else agent and task_of_agent(agent))
+    require(not task or task in TASKS, f"there is no task '{task}': use {', '.join(TASKS)}")
+    if commands := commands_of(task):
         _print(commands.evaluate(out, config, settings, agent, limit, videos, workers), out)
         return
     settings, perception = split_perception(settings)

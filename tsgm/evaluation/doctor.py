@@ -200,10 +200,14 @@ def check_weights() -> Outcome:
 def check_data(
     config: Path | None, episodes: Path | None = None, scenes: Path | None = None, optional: bool = False
 ) -> Outcome:
+    from tsgm.core.task_names import TASKS
     from tsgm.tasks.benchmark import load_benchmark
     from tsgm.tasks.episode_files import read_episodes, task_of_episodes
 
-    benchmark = load_benchmark(config, task=task_of_episodes(episodes) if episodes and episodes.exists() else None)
+    task = task_of_episodes(episodes) if episodes and episodes.exists() else None
+    if episodes and task not in (None, *TASKS):
+        return "ok", f"{len(read_episodes(episodes))} episodes of {task}, whose scenes `tsgm evaluate` checks"
+    benchmark = load_benchmark(config, task=task)
     episode_path, scene_folder = episodes or benchmark.data.episodes, scenes or benchmark.data.scenes
     if not scene_folder:
         if not episode_path:

@@ -143,6 +143,31 @@ def test_a_held_item_pushes_too_and_the_same_actions_give_the_same_world(errand_
     assert (first.world.poses == second.world.poses).all()
 
 
+def test_nothing_is_picked_up_through_furniture(errand_with):
+    errand = errand_with(tin=(0, -0.4))
+    errand.posture[4:6] = 0.65, 0.4
+    assert do(errand, "P") == [False]
+
+
+@pytest.mark.parametrize("letters", ["oooooovv", "oooooovP^^^rrr"])
+def test_an_item_that_is_pressed_onto_the_table_stops_the_arm(errand_with, letters):
+    """With the hand, and with what that holds."""
+    errand = errand_with(sponge=(0, -0.4), book=(0.15, -0.4))
+    do(errand, letters)
+    assert do(errand, "vvv")[-1] is False
+    assert not errand.disturbed
+    assert errand.item_position[::2] == pytest.approx([0.05 * letters.count("r"), -0.4], abs=0.005)
+
+
+def test_an_item_on_the_hand_comes_down_with_it(errand_with):
+    errand = errand_with(tin=(0.4, -0.4), sponge=(-0.4, -0.4))
+    sponge = errand.items[1]
+    do(errand, "oooooo")
+    errand.world.poses[sponge, :3] = 0, 0.955, -0.39
+    do(errand, "^vv")
+    assert errand.world.poses[sponge, 1] == pytest.approx(0.902, abs=0.005)
+
+
 def test_the_view_shows_an_item_where_it_is_and_not_through_furniture(errand_with):
     errand = errand_with(tin=(0, -0.4))
     rows, columns = pixels_of(errand, "tin")

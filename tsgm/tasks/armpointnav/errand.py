@@ -67,7 +67,7 @@ class Errand:
         self.steps, self.failures, self.path_length = 0, 0, 0.0
         self.action, self.failed, self.contacts = ArmAction.DONE, False, Contacts()
         """Of the last step."""
-        self.stopped = self.disturbed = False
+        self.stopped = self.disturbed = self._is_leant_on = False
 
     @property
     def done(self) -> bool:
@@ -93,7 +93,7 @@ class Errand:
         return np.concatenate([self.sim.navmesh.try_step(posture[BASE], target, self.rules.sliding), posture[YAW:]])
 
     def step(self, action: int) -> None:
-        """An action fails, and changes nothing, if it is beyond the joints or would drive the arm into the house."""
+        """An action fails, and changes nothing, if it is beyond the joints or something stops the arm."""
         require(not self.done, f"{self.episode} has ended")
         require(
             action in range(len(ArmAction)), f"an action is a number from 0 to {len(ArmAction) - 1}, not {action!r}"
@@ -129,12 +129,13 @@ class Errand:
         )
 
     def _pick_up(self) -> bool:
-        world, item = self.world, self.item
+        world, item, hand = self.world, self.item, hand_of(self.posture)
         rotation = world.solids(self.posture).rotations[ARM_PARTS + item]
-        gaps = np.abs((hand_of(self.posture) - self.item_position) @ rotation) - HALVES[item]
-        if world.grip or np.linalg.norm(gaps.clip(0)) > GRASP:
+        gaps = np.abs((hand - self.item_position) @ rotation) - HALVES[item]
+        if world.grip or np.linalg.norm(gaps.clip(0)) > GRASP or not world.is_open(hand, self.item_position):
             return False
         world.grip = Grip.of(item, world.poses[item], self.posture)
+        self._is_leant_on = bool(world.contacts(self.posture[None]).items)
         return True
 
     def _move(self, action: int) -> bool:
@@ -143,11 +144,13 @@ class Errand:
             return False
         postures = between(self.posture, wanted)
         self.contacts = self.world.contacts(postures[1:])
-        if self.contacts.blocked:
+        if self.contacts.furniture:
             self.contacts.items.clear()
             return False
-        if self.contacts.items:
-            self.world.push(postures)
+        if self.contacts.items or self._is_leant_on:
+            if not self.world.push(postures):
+                return False
+            self._is_leant_on = bool(self.world.contacts(wanted[None]).items)
             shifts = np.linalg.norm((self.world.poses - self.laid_out)[:, :3], axis=1)
             self.disturbed |= bool(np.delete(shifts, self.item).max() > DISTURBANCE)
         self.world.carry(wanted)

@@ -124,8 +124,8 @@ class Expert:
         if math.dist(self._place, self._aimed_at) > NUDGE:
             self._aimed_at, self._stands, self._visits = self._place.copy(), [], Counter()
         if not self._stands:
-            point = self._point(errand.posture[YAW])
-            self._keep(stands(errand.world, errand.sim.navmesh, floor, point) or [floor])
+            point, navmesh = self._point(errand.posture[YAW]), errand.sim.navmesh
+            self._keep(list(stands(errand.world, navmesh, navmesh.island_of(floor), point)) or [floor])
 
     def _keep(self, spots: list[np.ndarray]) -> None:
         self._stands = spots

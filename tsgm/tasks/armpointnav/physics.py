@@ -4,6 +4,7 @@ Nothing is kept in MuJoCo between calls. Each lends it the house's triangles tha
 model serves every scene, and the arm meets exactly what is drawn.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -27,20 +28,24 @@ SKIN, GRAZE = 0.001, 0.004
 """Metres: half a triangle's thickness, and the overlap that is not yet a collision."""
 TICK, TICKS, LONGEST_FALL = 0.004, 12, 30
 """Seconds of one step; the steps of a round, in which the hand moves half a nudge; and the most rounds to settle."""
+JAM = 0.006
+"""Metres by which the arm sinks into an item only if that cannot give way."""
 STILL = 0.01
 """Metres or radians a second."""
+STIFF, FRICTION = (2.5 * TICK, 1), (0.6, 0.005, 0.0001)
+"""MuJoCo's `solref` and `friction`, of every contact."""
 UNSTOPPABLE = 1e6
 """Inertia that is added to what the motors drive, which makes its own and its load's negligible."""
 
 
 @dataclass
 class Contacts:
-    blocked: bool = False
-    """The arm or what it holds has met the house."""
+    """Of the arm and of what it holds."""
+
     furniture: set[int] = field(default_factory=set)
-    """What of the house, by the ids of `Views.instances`."""
+    """What they have met of the house, by the ids of `Views.instances`."""
     items: set[int] = field(default_factory=set)
-    """The loose ones that they have met."""
+    """And of the loose things."""
 
 
 class Solids(NamedTuple):
@@ -61,29 +66,27 @@ class World:
     grip: Grip | None = None
 
     def contacts(self, postures: np.ndarray) -> Contacts:
-        """What those (N, 8) postures would meet, up to the first that is blocked. Nothing moves."""
+        """What those (N, 8) postures would meet, up to the first that meets the house. Nothing moves."""
         joints, poses = _joints(postures), self._poses_along(postures)
         shoulders, hands = shoulder_of(postures), hand_of(postures)
         boxes = np.stack([np.minimum(shoulders - TUCKED, hands), np.maximum(shoulders + TUCKED, hands)], 1)
         boxes += [[-2 * HAND], [2 * HAND]]
-        found, moving = Contacts(), set(range(ARM_PARTS))
+        found, driven = Contacts(), self._driven
         if self.grip:
-            moving.add(ARM_PARTS + self.grip.item)
             boxes = np.concatenate([boxes, _about(poses[:, self.grip.item, :3], RADII[self.grip.item])])
         model, data, slots = self._lend(boxes)
         for positions in np.hstack([joints, poses.reshape(len(joints), -1)]):
             data.qpos = positions
             mujoco.mj_kinematics(model, data)
             mujoco.mj_collision(model, data)
+            if not data.ncon:
+                continue
+            found.items.update(item for item, _ in self._knocks(data))
             met = data.contact
-            pairs = zip(met.geom.tolist(), met.elem.tolist(), met.dist.tolist(), strict=True) if data.ncon else ()
-            for (one, other), (_, triangle), gap in pairs:
-                if other < 0 and one in moving and gap < -GRAZE:
-                    found.blocked = True
+            for (one, _), (_, triangle), gap in zip(met.geom.tolist(), met.elem.tolist(), met.dist, strict=True):
+                if triangle >= 0 and one in driven and gap < -GRAZE:
                     found.furniture.add(int(self.scene.surfaces["instance"][slots[triangle]]))
-                elif other >= 0 and (one in moving) != (other in moving):
-                    found.items.add((other if one in moving else one) - ARM_PARTS)
-            if found.blocked:
+            if found.furniture:
                 break
         return found
 
@@ -102,8 +105,11 @@ class World:
         """Bring what is held to where that posture has it."""
         self.poses = self._poses_along(posture[None])[0]
 
-    def push(self, postures: np.ndarray) -> None:
-        """Drive the arm through those postures, and let whatever it has knocked come to rest."""
+    def push(self, postures: np.ndarray) -> bool:
+        """Drive the arm through those postures, and let whatever it has knocked come to rest.
+
+        If an item jams it, nothing changes and this gives False.
+        """
         postures = np.concatenate([postures, np.repeat(postures[-1:], LONGEST_FALL, 0)])
         joints, carried = _joints(postures), self._poses_along(postures)
         is_loose = (self.poses != ABSENT).any(1)
@@ -119,17 +125,42 @@ class World:
             data.qpos = np.concatenate([joints[now], poses.ravel()])
             data.qvel = np.concatenate([(joints[then] - joints[now]) / seconds, speeds.ravel()])
             data.qacc_warmstart = 0
-            mujoco.mj_step(model, data, TICKS)
+            is_driven = now < len(postures) - LONGEST_FALL
+            for _ in range(TICKS):
+                mujoco.mj_step(model, data)
+                if is_driven and any(gap < -JAM for _, gap in self._knocks(data)):
+                    return False
             poses, speeds = data.qpos[JOINTS:].reshape(-1, 7).copy(), data.qvel[JOINTS:].reshape(-1, 6).copy()
-            if now >= len(postures) - LONGEST_FALL and np.abs(speeds[is_loose]).max(initial=0) < STILL:
+            if not is_driven and np.abs(speeds[is_loose]).max(initial=0) < STILL:
                 break
         self.poses = np.where(is_loose[:, None], poses, carried[-1])
+        return True
+
+    def is_open(self, start: np.ndarray, end: np.ndarray) -> bool:
+        """Whether no part of the house lies between two points."""
+        corners = triangles_in(self.scene.nodes, self.scene.leaves, np.sort([[start, end]], 1))[1] - start
+        sides = np.cross(corners, np.roll(corners, 1, 1))
+        turns, volumes = sides @ (end - start), (sides[:, 0] * corners[:, 1]).sum(1)
+        is_ahead = (turns * np.sign(volumes)[:, None] >= 0).all(1)
+        return not (is_ahead & (np.abs(volumes) < np.abs(turns.sum(1)))).any()
 
     def solids(self, posture: np.ndarray) -> Solids:
         model, data, _ = _model(1)
         data.qpos = np.concatenate([_joints(posture[None])[0], self.poses.ravel()])
         mujoco.mj_kinematics(model, data)
         return Solids(data.geom_xpos.copy(), data.geom_xmat.reshape(-1, 3, 3).copy(), model.geom_size)
+
+    @property
+    def _driven(self) -> set[int]:
+        """The numbers of the arm's solids, and of the one that it holds."""
+        return {*range(ARM_PARTS), *([ARM_PARTS + self.grip.item] if self.grip else ())}
+
+    def _knocks(self, data: Any) -> Iterator[tuple[int, float]]:
+        """The item and the gap, of each contact between what is driven and what is loose."""
+        driven = self._driven
+        for (one, other), gap in zip(data.contact.geom.tolist(), data.contact.dist.tolist(), strict=True):
+            if other >= 0 and (one in driven) != (other in driven):
+                yield (other if one in driven else one) - ARM_PARTS, gap
 
     def _poses_along(self, postures: np.ndarray) -> np.ndarray:
         poses = np.repeat(self.poses[None], len(postures), 0)
@@ -172,6 +203,7 @@ def _model(triangles: int) -> tuple[Any, Any, np.ndarray]:
     """With room for that many. Also its data, and corners far away for the triangles that are not in use."""
     spec = mujoco.MjSpec()
     spec.option.timestep, spec.option.gravity, spec.memory = TICK, (0, -9.81, 0), 1 << 26
+    spec.default.geom.solref = STIFF
     slide, hinge, box = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtGeom.mjGEOM_BOX
     shoulder: list[Any] = [*((slide, axis) for axis in np.eye(3)), (hinge, (0, 1, 0)), (hinge, (1, 0, 0))]
     body, of_arm = spec.worldbody, {"type": box, "contype": 1, "conaffinity": 0}
@@ -184,13 +216,15 @@ def _model(triangles: int) -> tuple[Any, Any, np.ndarray]:
     for halves in HALVES:
         body = spec.worldbody.add_body()
         body.add_freejoint()
-        body.add_geom(type=box, size=halves, density=500, friction=(0.6, 0.005, 0.0001))
+        body.simple = False  # Or MuJoCo would not heed the inertia that `push` adds.
+        body.add_geom(type=box, size=halves, density=500, friction=FRICTION)
     spare = (np.eye(3) + (0, -2000, 0) + np.arange(triangles)[:, None, None] * (2, 0, 0)).reshape(-1, 3)
     spec.add_flex(
         name="house",
         dim=2,
         radius=SKIN,
-        friction=(0.6, 0.005, 0.0001),
+        solref=STIFF,
+        friction=FRICTION,
         selfcollide=mujoco.mjtFlexSelf.mjFLEXSELF_NONE,
         vertbody=["world"],
         vert=spare.ravel(),

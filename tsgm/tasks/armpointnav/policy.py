@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tsgm.core.checkpoint import load_weights, read_tensors, write_tensors
-from tsgm.policy.mixer import mlp
+from tsgm.policy.layers import mlp
 from tsgm.policy.sectors import RingBlock
 from tsgm.policy.shipped import agent_file
 from tsgm.tasks.armpointnav import TASK

@@ -1,7 +1,7 @@
 """How to get the hand to a point without touching anything, and where to stand for that."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -33,7 +33,8 @@ NEAREST, STAND, FARTHEST = 0.2, 0.42, 0.52
 """Metres from a stand to what it reaches for."""
 COMFORTABLE = 0.58
 """Metres from the base within which it is worth reaching out."""
-_RING = from_plane(STAND * np.exp(2j * np.pi * np.arange(12) / 12))
+_RING = from_plane(STAND * np.exp(2j * np.pi * np.arange(12) / 12)) - (0, 0.8, 0)
+"""From a point in reach to about where the floor is, all round."""
 
 
 def reaching(posture: np.ndarray, point: np.ndarray) -> np.ndarray:
@@ -68,16 +69,14 @@ def way_by(world: World, posture: np.ndarray, end: np.ndarray, lifts: Iterable[f
     return None
 
 
-def stands(world: World, navmesh: Navmesh, floor: np.ndarray, point: np.ndarray) -> list[np.ndarray]:
-    """Spots from which the hand can get to `point`, on the island of the spot `floor`."""
-    island, found = navmesh.island_of(floor), []
-    for spot in map(navmesh.snap, _RING + np.array([point[0], floor[1], point[2]])):
+def stands(world: World, navmesh: Navmesh, island: int, point: np.ndarray) -> Iterator[np.ndarray]:
+    """Spots on that island from which the hand can get to `point`."""
+    for spot in map(navmesh.snap, point + _RING):
         offset = seen_from(spot, 0, point)
         if NEAREST < abs(offset) < FARTHEST and navmesh.island_of(spot) == island:
             posture = at_rest(spot, float(np.angle(offset)))
             if is_possible(end := reaching(posture, point)) and way_down_to(world, posture, end) is not None:
-                found.append(spot)
-    return found
+                yield spot
 
 
 def _lifting(start: float, end: float) -> list[ArmAction]:

@@ -109,22 +109,26 @@ def _place(
     item: int,
     floor: np.ndarray,
     metres: float,
-    away_from: np.ndarray | None = None,
+    origin: np.ndarray | None = None,
 ) -> Place | None:
-    """One to which the arm could bring that item."""
+    """One to which the arm could bring that item from `origin`; or without that, at which it could also pick it up."""
     tops, world = _TOPS[sim], World(scene_of(sim), ABSENT.copy())
     for point in tops.sample(rng, floor, metres):
-        if away_from is not None and math.dist(point[::2], away_from[::2]) < SHORTEST_CARRY:
+        if origin is not None and math.dist(point[::2], origin[::2]) < SHORTEST_CARRY:
             continue
         below = np.array([point[0], floor[1], point[2]])
         if not (math.dist(below, sim.navmesh.snap(below)) < FARTHEST and tops.bears(point)):
             continue
         world.poses[item] = _standing(item, point, 0)
-        if world.fits(item):
-            holding = World(scene_of(sim), ABSENT, Grip(item, np.array([0, 0, -OVER_ITEM[1]]), ABSENT[0, 3:]))
-            hand = world.poses[item, :3] + OVER_ITEM + OVER_GOAL
-            if spots := stands(holding, sim.navmesh, floor, hand):
-                return Place(point, spots)
+        if not world.fits(item):
+            continue
+        holding = World(world.scene, ABSENT, Grip(item, np.array([0, 0, -OVER_ITEM[1]]), ABSENT[0, 3:]))
+        hand, island = world.poses[item, :3] + OVER_ITEM, sim.navmesh.island_of(floor)
+        spots = stands(holding, sim.navmesh, island, hand + OVER_GOAL)
+        if origin is None and next(spots, None) is not None:
+            spots = stands(world, sim.navmesh, island, hand)
+        if found := list(spots):
+            return Place(point, found)
     return None
 
 

@@ -29,9 +29,9 @@ from tsgm.tasks.armpointnav.onlooker import Onlooker
 from tsgm.tasks.armpointnav.policy import ArmPolicy, choose
 from tsgm.tasks.armpointnav.sampling import sample_errand
 from tsgm.tasks.armpointnav.senses import sense
+from tsgm.tasks.benchmark import split_scenes
 from tsgm.tasks.episodes import DIFFICULTIES
 from tsgm.tasks.sampling import SceneTooSmallError
-from tsgm.tasks.scenes import list_scenes
 from tsgm.training.auxiliary import AUXILIARIES, Auxiliaries, Sizes
 from tsgm.training.optimiser import OptimiserConfig
 from tsgm.training.ranks import Ranks, on_ranks, suited_workers
@@ -58,12 +58,14 @@ class ArmTraining(Rules):
     """A folder of scenes; null for generated houses."""
     houses: int = 100
     """How many of those."""
+    hold_out: int = 0
+    """Leave every n-th scene of the folder for evaluation. 0 uses all."""
     simulator: SimulatorConfig = field(default_factory=SimulatorConfig)
     seed: int = 0
     checkpoint_every: int = 20_000
 
     def __post_init__(self) -> None:
-        require_positive(self, but=("seed", "teacher_phase"))
+        require_positive(self, but=("seed", "teacher_phase", "hold_out"))
 
 
 def train(config: ArmTraining, out: Path, workers: int | None = 1) -> Path:
@@ -79,7 +81,7 @@ def _train(config: ArmTraining, out: Path, ranks: Ranks) -> None:
     policy = ArmPolicy.load(config.start).train() if config.start else ArmPolicy()
     auxiliaries = Auxiliaries({name: AUXILIARIES[name](Sizes(policy.belief_size, 0)) for name in config.auxiliary})
     houses = partial(split_houses, "train", config.houses)
-    scenes = list_scenes(Path(config.scenes)) if config.scenes else ranks.first_then_others(houses)
+    scenes = split_scenes(Path(config.scenes), config.hold_out)[0] if config.scenes else ranks.first_then_others(houses)
     network = nn.ModuleDict({"policy": policy, "auxiliaries": auxiliaries})
 
     with Run(out, config, network, scenes, ranks, start=config.start and weights_hash(policy)) as run:
