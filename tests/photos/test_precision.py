@@ -8,7 +8,7 @@ import torch
 from tsgm.perception import SelectionConfig
 from tsgm.perception.detector import Detections
 from tsgm.photos.annotations import Album, Photo
-from tsgm.photos.comparison import resampled, tune
+from tsgm.photos.contest import resampled, tune
 from tsgm.photos.precision import Matches, coco_scores, subsets
 
 

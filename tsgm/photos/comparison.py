@@ -1,9 +1,9 @@
 """Score each way of selecting boxes on the same candidates, after tuning it on other photos."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,30 +20,10 @@ from tsgm.perception.detector import Detections
 from tsgm.perception.idnet import IDNet
 from tsgm.perception.selection import SelectionConfig, select
 from tsgm.photos.annotations import Album, BoxKind, read_album
+from tsgm.photos.contest import CONTESTANTS, interval, resampled, tune
 from tsgm.photos.precision import MOST_DETECTIONS, Matches, coco_results, coco_scores, subsets
 from tsgm.photos.prints import load_prints, require_files
 
-Grid = Mapping[str, Sequence[float]]
-_OVERLAPS = tuple(step / 20 for step in range(20))
-_DPP: Grid = {
-    "feature_share": tuple(step / 10 for step in range(11)),
-    "max_similarity": (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0),
-    "min_gain": (-8.0, -4.0, -3.0, -2.0, -1.0, 0.0),
-}
-CONTESTANTS: dict[str, tuple[dict[str, Any], Grid]] = {
-    "nms": ({"rule": "nms"}, {"overlap": _OVERLAPS}),
-    "linear_soft_nms": ({"rule": "linear_soft_nms"}, {"overlap": _OVERLAPS}),
-    "soft_nms": (
-        {"rule": "soft_nms"},
-        {"spread": (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0)},
-    ),
-    "dpp": ({"rule": "dpp", "decay": 0.0}, _DPP),
-    "soft_dpp": (
-        {"rule": "dpp", "decay": 1.0, "max_similarity": 1.0},
-        {"decay": (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0), **_DPP},
-    ),
-}
-"""What makes each one, and the values that tuning tries."""
 CEILING = "soft_dpp_given_identities"
 """`soft_dpp` with features that name the true object nearest to each box: what flawless identification would give."""
 BATCH = 8
@@ -146,17 +126,6 @@ def compare(model: Path, annotations: Path, validation: Path | None, config: Com
     return metrics
 
 
-def tune(start: SelectionConfig, grid: Grid, score: Callable[[SelectionConfig], float]) -> SelectionConfig:
-    """Try every value of one setting at a time, until no change raises the score."""
-    score, best, before = cache(score), start, None
-    while best != before:
-        before = best
-        for key, values in grid.items():
-            changes: list[dict[str, Any]] = [{}, *({key: value} for value in values)]
-            best = max((replace(best, **change) for change in changes), key=score)
-    return best
-
-
 def _tuned(trial: Offer, starts: Mapping[str, SelectionConfig], subset: str) -> dict[str, SelectionConfig]:
     members, tuned = subsets(trial.album), {}
     require(subset in members, f"no photo of {trial.album.path} is in {subset}: set tune_on=all")
@@ -183,15 +152,3 @@ def _album(path: Path, setting: str, config: ComparisonConfig, known: Sequence[s
     album = album.with_categories(names)
     require(any((~photo.is_ignored).any() for photo in album.photos), f"{path} has no {' or '.join(names)} to find")
     return album
-
-
-def resampled(own_scenes: Sequence[str], count: int) -> np.ndarray:
-    """(count, N) how often each of N things is drawn, when whole scenes are drawn with replacement."""
-    scenes, own = np.unique(own_scenes, return_inverse=True)
-    return np.random.default_rng(0).multinomial(len(scenes), np.full(len(scenes), 1 / len(scenes)), count)[:, own]
-
-
-def interval(values: np.ndarray) -> list[float]:
-    """95%. A draw may have missed every photo of a small subset."""
-    values = values[np.isfinite(values)]
-    return np.percentile(values, [2.5, 97.5]).tolist() if len(values) else [0.0, 1.0]

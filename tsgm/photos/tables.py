@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tsgm.photos.comparison import CONTESTANTS
+from tsgm.photos.contest import CONTESTANTS
 from tsgm.reports.markdown import markdown_table
 
 

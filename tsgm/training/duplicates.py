@@ -20,7 +20,7 @@ from tsgm.perception.boxes import box_iou
 from tsgm.perception.detector import Detections
 from tsgm.perception.encoders import LENIENT, Percept
 from tsgm.perception.selection import SelectionConfig
-from tsgm.photos.comparison import CONTESTANTS, interval, resampled, tune
+from tsgm.photos.contest import CONTESTANTS, interval, resampled, tune
 from tsgm.policy.navigator import Navigator
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.benchmark import houses_benchmark
