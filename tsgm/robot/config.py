@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import shapely
 
 from tsgm.core.devices import DeviceName
@@ -61,7 +62,7 @@ class LaserMount:
     def __post_init__(self) -> None:
         _require_pairs("mast", self.mast, "[[170, -170]]")
         require(
-            not any(-first % 360 <= (last - first) % 360 for first, last in self.mast),
+            not within(self.mast, np.zeros(1)).any(),
             "mast would hide what is straight ahead. Each pair runs leftward, so behind is [[170, -170]]",
         )
 
@@ -202,6 +203,14 @@ class Job:
     """A saved one to begin with."""
     out: Path | None = None
     perception: tuple[str, ...] = ()
+
+
+def within(spans: Spans, bearings: np.ndarray) -> np.ndarray:
+    """Which of some bearings, in radians, lie in any span."""
+    found = np.zeros(bearings.shape, bool)
+    for first, last in spans:
+        found |= (np.degrees(bearings) - first) % 360 <= (last - first) % 360
+    return found
 
 
 def _require_pairs(name: str, pairs: tuple[tuple[float, ...], ...], example: str) -> None:

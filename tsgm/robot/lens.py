@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from tsgm.core.errors import require
 from tsgm.core.rig import Rig
-from tsgm.robot.config import Camera, Spans
-from tsgm.robot.pictures import STITCH, has_open_ends, is_two_fisheyes, read_colour
+from tsgm.robot.config import Camera, within
+from tsgm.robot.pictures import STITCH, has_open_ends, is_two_fisheyes, read_white
 
 MOST_SAMPLES = 4
 """Along each side of a rig's pixel. The work of resampling does not grow with the picture beyond that."""
@@ -132,17 +132,9 @@ def trace(camera: Camera, shape: Shape, directions: np.ndarray) -> Trace:
     return Trace((x - 0.5).astype(np.float32), (y - 0.5).astype(np.float32), stretch, inside, inside & ~hidden)
 
 
-def within(spans: Spans, bearings: np.ndarray) -> np.ndarray:
-    """Which of some bearings, in radians, lie in any span."""
-    found = np.zeros(bearings.shape, bool)
-    for first, last in spans:
-        found |= (np.degrees(bearings) - first) % 360 <= (last - first) % 360
-    return found
-
-
 @cache
 def _mask(path: str) -> np.ndarray:
-    return read_colour(Path(path)).max(2) > 127
+    return read_white(Path(path))
 
 
 @cache

@@ -10,7 +10,7 @@ import torch
 
 from tsgm.core.errors import require
 from tsgm.perception.encoders import Encoders
-from tsgm.robot.pictures import read_colour
+from tsgm.robot.pictures import read_colour, read_white
 from tsgm.robot.recordings import pictures_in
 
 RECENT = 10
@@ -34,7 +34,7 @@ class LoopScores:
 def score_walk(frames: Path, truth: Path, encoders: Encoders) -> dict[str, LoopScores]:
     """`truth` is a picture with a row and a column for each frame, white where two show the same place."""
     require(frames.is_dir(), f"{frames} is not a folder: give a folder of frames")
-    paths, same = pictures_in(frames), read_colour(truth).max(2) > 127
+    paths, same = pictures_in(frames), read_white(truth)
     require(
         same.shape == (len(paths), len(paths)),
         f"{truth} is {same.shape[1]}x{same.shape[0]}: it needs a row and a column for each of {len(paths)} frames",

@@ -10,9 +10,8 @@ import numpy as np
 
 from tsgm.core.errors import require
 from tsgm.core.observations import Laser
-from tsgm.robot.config import LaserMount
+from tsgm.robot.config import LaserMount, within
 from tsgm.robot.frames import Pose
-from tsgm.robot.lens import within
 from tsgm.robot.pictures import DamagedError, read_colour, read_depth
 
 COLOURS = {

@@ -32,6 +32,11 @@ def read_colour(source: Path | bytes, name: object = None) -> np.ndarray:
     return _rgb(_opened(source, name or source))
 
 
+def read_white(path: Path) -> np.ndarray:
+    """(rows, columns) bool, of a picture in black and white."""
+    return read_colour(path).max(2) > 127
+
+
 def read_depth(source: Path | bytes, name: object = None) -> np.ndarray:
     """(rows, columns): whole numbers are millimetres, and floats are metres."""
     if isinstance(source, Path) and source.suffix.lower() == ".npy":
