@@ -6,9 +6,9 @@ from torch.nn.functional import normalize, one_hot
 
 from tsgm.memory.graph import Graph, GraphConfig
 from tsgm.memory.reckoning import Reckoning
-from tsgm.perception.alignment import Pose
 from tsgm.perception.detector import Detections
 from tsgm.perception.encoders import EncoderConfig, Encoders, Percept
+from tsgm.perception.pose import Pose
 from tsgm.policy.mixer import Links
 
 PAPER_RULE = GraphConfig(None, None, None)

@@ -5,8 +5,8 @@ import torch
 
 from tsgm import Rig
 from tsgm.memory.sightings import Sightings
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import Panorama
+from tsgm.perception.pose import Pose
 
 PANORAMA = Panorama(Rig())
 

@@ -6,8 +6,9 @@ import torch
 from tsgm import Observation, Rig, TsgmError
 from tsgm.core.plane import angle
 from tsgm.core.poses import seen_from
-from tsgm.perception.alignment import Pose, refine
+from tsgm.perception.alignment import refine
 from tsgm.perception.panorama import FAR, Panorama, slice_of
+from tsgm.perception.pose import Pose
 from tsgm.perception.reprojection import compare
 
 PANORAMA = Panorama(Rig())

@@ -15,7 +15,7 @@ from tsgm.evaluation.runner import run_episodes
 from tsgm.memory.album import Album, Keyframes, Links
 from tsgm.memory.floor import Floor
 from tsgm.memory.reckoning import Reckoning
-from tsgm.perception.alignment import Pose
+from tsgm.perception.pose import Pose
 from tsgm.policy.guide import PATIENCE, Destinations, Guide
 from tsgm.policy.mapper import Mapper
 from tsgm.tasks.benchmark import Benchmark, Robot

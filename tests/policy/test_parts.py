@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from tsgm import Action, Rig
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import Panorama
+from tsgm.perception.pose import Pose
 from tsgm.policy.mixer import Links, Mixer
 from tsgm.policy.sectors import SectorMatcher
 from tsgm.policy.steering import steer

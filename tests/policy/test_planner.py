@@ -10,8 +10,8 @@ from tsgm import Action, Rig
 from tsgm.memory.floor import CELL, ROOMY, Floor
 from tsgm.memory.places import Places
 from tsgm.memory.reckoning import Reckoning
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import FAR, SECTORS, Panorama
+from tsgm.perception.pose import Pose
 from tsgm.policy.frontier import LURES, lures
 from tsgm.policy.planner import cross_floor, ways_to, ways_to_places
 

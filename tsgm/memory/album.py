@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 from torch import Tensor
 
 from tsgm.core.batch import Batch
-from tsgm.perception.alignment import Pose
+from tsgm.perception.pose import Pose
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,9 @@ from tsgm.core.actions import Action, Gait
 from tsgm.core.batch import Batch
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import norm
-from tsgm.perception.alignment import Pose, refine
+from tsgm.perception.alignment import refine
 from tsgm.perception.panorama import FAR, THUMBNAIL, Outline, Panorama, Scan, length, slice_of
+from tsgm.perception.pose import Pose
 from tsgm.perception.ranges import laser_scan
 
 OVERSHOOT = 0.8

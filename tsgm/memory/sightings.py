@@ -11,9 +11,9 @@ from torch import Tensor
 from tsgm.core.batch import Batch
 from tsgm.core.kernels import device, kernel, launch
 from tsgm.core.plane import norm, squared, unit
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import FAR, SECTORS, THUMBNAIL, Panorama, slice_of
+from tsgm.perception.pose import Pose
 
 POINTS = 64
 ROWS, COLUMNS = THUMBNAIL

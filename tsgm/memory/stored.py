@@ -17,8 +17,8 @@ from tsgm.memory.album import Album, Keyframes, Links, Picture
 from tsgm.memory.graph import Graph
 from tsgm.memory.objects import Objects
 from tsgm.memory.places import Places
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import SECTORS
+from tsgm.perception.pose import Pose
 
 FORMS: dict[str, tuple[torch.dtype, tuple[int | str, ...]]] = {
     "step": (torch.long, (1,)),

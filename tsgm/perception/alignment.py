@@ -1,17 +1,16 @@
 """Work out how two viewpoints lie to each other: from their walls, or from their colours where depth is a guess."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tsgm.core.batch import Batch
 from tsgm.core.kernels import device, kernel, launch
 from tsgm.core.plane import cross, dot, norm, unit
 from tsgm.perception.panorama import THUMBNAIL, Outline, Panorama, share_round, slice_of
+from tsgm.perception.pose import Pose
 
 TOLERANCES = (0.3, 0.15, 0.06, 0.03)
 """Metres of misfit at which a wall stops counting, for each round."""
@@ -28,32 +27,6 @@ _ONWARD = np.exp(np.arange(0, THUMBNAIL[1], SKIP) * (-1j * math.tau / THUMBNAIL[
 
 Equations = tuple[float, float, float, float, float, float, float, float, float]
 """Least squares for a shift ahead, a shift to the left and a turn: the upper triangle, then the right-hand side."""
-
-
-@dataclass
-class Pose(Batch):
-    """Where one viewpoint stands in the frame of another. Both are complex and of the same shape."""
-
-    position: Tensor
-    heading: Tensor
-    """Of length 1."""
-
-    @classmethod
-    def still(cls, count: int, device: torch.device | None = None) -> "Pose":
-        """(count,) at the origin, facing ahead."""
-        zero = torch.zeros(count, dtype=torch.complex64, device=device)
-        return cls(zero, zero + 1)
-
-    def apply(self, points: Tensor) -> Tensor:
-        """Points (..., P) seen from this viewpoint -> the same points in the outer frame."""
-        return self.position[..., None] + self.heading[..., None] * points
-
-    def then(self, motion: "Pose") -> "Pose":
-        return Pose(self.position + self.heading * motion.position, (self.heading * motion.heading).sgn())
-
-    def inverse(self) -> "Pose":
-        back = self.heading.conj_physical()
-        return Pose(-self.position * back, back)
 
 
 def refine(panorama: Panorama, guess: Pose, moved: Outline, fixed: Outline) -> tuple[Pose, Tensor]:

@@ -48,10 +48,9 @@ class CellRegions(nn.Module):
         self.trunk = network
         self.fine_channels, middle, coarse = network.feature_info.channels()
         self.hint_size = channels
-        for name in (
-            ("conv1", "bn1", "layer1") if pretrained else ()
-        ):  # As in Faster R-CNN. It saves a third of the time.
-            network[name].requires_grad_(False)
+        if pretrained:  # As in Faster R-CNN. It saves a third of the time.
+            for name in ("conv1", "bn1", "layer1"):
+                network[name].requires_grad_(False)
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(buffer, 255 * torch.tensor(network.pretrained_cfg[key]))
         self.from_middle, self.from_coarse = nn.Conv2d(middle, channels, 1), nn.Conv2d(coarse, channels, 1)

@@ -5,9 +5,9 @@ from torch import Tensor
 
 from tsgm.core.kernels import device, kernel, launch
 from tsgm.core.plane import norm
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import Panorama, slice_of
+from tsgm.perception.pose import Pose
 
 GRID = (8, 42)
 """The rows and columns that are projected. Floors and ceilings fit under any pose, so they are left out."""

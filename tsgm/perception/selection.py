@@ -200,6 +200,7 @@ def _area(box: np.ndarray) -> float:
 
 @device
 def _iou(first: np.ndarray, second: np.ndarray, width: float) -> float:
+    """`boxes.box_iou` for one pair. A photo, which has no seam, has an infinite width."""
     across = max(float(min(first[2], second[2]) - max(first[0], second[0])), 0.0)
     if width < math.inf:
         for lap in (-width, width):

@@ -9,8 +9,8 @@ from torch import Tensor
 from tsgm.core.actions import Action
 from tsgm.core.rig import Body
 from tsgm.memory.reckoning import Reckoning
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import FAR, Panorama
+from tsgm.perception.pose import Pose
 from tsgm.policy.steering import steer
 
 LEAST_ROOM = 0.6

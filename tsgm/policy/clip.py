@@ -15,8 +15,7 @@ from tsgm.core.categories import CATEGORIES
 from tsgm.core.devices import mixed_precision
 from tsgm.core.errors import TsgmError
 from tsgm.policy.interface import Digest, PolicyInput, PolicyOutput, Wanted
-from tsgm.policy.layers import JoinedMLP, drawn
-from tsgm.policy.mixer import mlp
+from tsgm.policy.layers import JoinedMLP, drawn, mlp
 
 MODEL = "resnet50_clip.openai"
 IMAGE, CELLS, CHANNELS = (64, 256), 2 * 8, 2048

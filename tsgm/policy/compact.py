@@ -17,8 +17,9 @@ from tsgm.perception.encoders import EncoderConfig
 from tsgm.perception.panorama import SECTORS, Panorama
 from tsgm.policy.bearings import SECTOR_FACTS, SITUATION_FACTS, take_bearings
 from tsgm.policy.interface import Digest, PolicyInput, PolicyOutput
+from tsgm.policy.layers import mlp
 from tsgm.policy.lead import Lead
-from tsgm.policy.mixer import Update, mlp
+from tsgm.policy.mixer import Update
 from tsgm.policy.planner import Ways, cross_floor
 from tsgm.policy.reader import GraphReader
 from tsgm.policy.sectors import RingBlock
@@ -66,12 +67,16 @@ class CompactDigest(Digest):
     notes: Batch
     """The reader's, of the graph. Empty without a reader."""
 
+    def appeal(self, direction: Tensor) -> Tensor:
+        """(B, SECTORS) the network's logits of the ways, with the rules' pull and boredom."""
+        return direction + self.pull[:, :-1] - BOREDOM * self.wear
+
 
 class SectorPolicy(nn.Module, ABC):
     """All of `compact` that does not depend on the kind of goal."""
 
     holds_course = False
-    """Whether it does where the floor is worn. It never does in imitation, whose teacher has the cure to show."""
+    """Whether it leans toward its last course on worn floor. Never in imitation, whose teacher has the cure to show."""
     belief_size = SECTORS * SIZE // 2
 
     def __init__(self, encoders: EncoderConfig, update: Update, memory: bool, reader: Reader) -> None:
@@ -127,7 +132,7 @@ class SectorPolicy(nn.Module, ABC):
 
         predictions, hidden = self.decide(digest, goal_code, state.hidden)
         stops = predictions["stop"] + pull[:, -1] > STOP_ABOVE
-        preference = (predictions["direction"].detach() + pull[:, :-1] - BOREDOM * wear).softmax(1)
+        preference = digest.appeal(predictions["direction"].detach()).softmax(1)
         action = steer(preference, panorama.sector_directions, stops, taken, reckoning.turn)
         return PolicyOutput(action, predictions | lead.predictions, digest), CompactState(hidden, clues, trail, floor)
 
@@ -145,7 +150,7 @@ class SectorPolicy(nn.Module, ABC):
         whole = torch.cat([_pooled(sectors), digest.situation], 1)
         direction, bearing = self.sector_heads(sectors).unbind(2)
         half_stop, visible, log_distance = self.heads(whole).unbind(1)
-        ways = (RESOLVE * (direction + digest.pull[:, :-1] - BOREDOM * digest.wear)).log_softmax(1)
+        ways = (RESOLVE * digest.appeal(direction)).log_softmax(1)
         predictions = {
             "direction": direction,
             "stop": 2 * half_stop,

@@ -7,9 +7,9 @@ from tsgm.core.batch import take
 from tsgm.memory.album import Album
 from tsgm.memory.graph import Graph
 from tsgm.memory.sightings import Sightings
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import length
+from tsgm.perception.pose import Pose
 from tsgm.policy.guide import Destinations
 from tsgm.policy.spotter import Spotter
 

@@ -11,14 +11,15 @@ from tsgm.core.categories import CATEGORIES
 from tsgm.core.kernels import kernel, launch
 from tsgm.memory.floor import Floor
 from tsgm.memory.sightings import Sightings
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig
 from tsgm.perception.panorama import FAR, SECTORS, THUMBNAIL, length
+from tsgm.perception.pose import Pose
 from tsgm.policy.compact import SIZE, Reader, SectorPolicy
 from tsgm.policy.interface import PolicyInput, Wanted
+from tsgm.policy.layers import mlp
 from tsgm.policy.lead import Lead
 from tsgm.policy.locator import DISBELIEF, Belief
-from tsgm.policy.mixer import Update, mlp
+from tsgm.policy.mixer import Update
 from tsgm.policy.openings import Openings
 from tsgm.policy.planner import UNREACHABLE, Ways, ways_to
 

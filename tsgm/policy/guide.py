@@ -91,11 +91,11 @@ class Guide:
         """The keyframe furthest along the route that the agent has been beside, if any."""
 
     def waypoint(
-        self, mapper: Mapper, reckoning: Reckoning, floor: Floor, panorama: Panorama, holds_course: bool = False
+        self, mapper: Mapper, reckoning: Reckoning, floor: Floor, panorama: Panorama, never_turns_back: bool = False
     ) -> Waypoint | None:
         """What to make for across `floor`. None if the agent has not found itself, or no route is left.
 
-        With `holds_course`, a keyframe that has been passed stays so, and the link onward from it is trusted.
+        With `never_turns_back`, a keyframe that has been passed stays so, and the link onward from it is trusted.
         """
         if mapper.anchor is None or not len(self.destinations.keyframes):
             return None
@@ -109,8 +109,8 @@ class Guide:
         is_goal = plan.points == plan.goals[plan.ends]
         totals = ways.lengths + ONWARD_EFFORT * plan.onward + SHUT * ((length(points) < BESIDE) & ~is_goal)
         penalties = UNSEEN * _is_unseen(on_floor[0], floor)
-        if holds_course:
-            penalties = self._on_course(penalties, plan, length(points), is_goal)
+        if never_turns_back:
+            penalties = self._onward_only(penalties, plan, length(points), is_goal)
         best = int((totals + penalties).argmin())
         end, total = int(plan.ends[best]), float(totals[best])
         if total >= SHUT:
@@ -123,7 +123,7 @@ class Guide:
             self._watch_progress(total, plan, end)
         return Waypoint(int(ways.sectors[best]), complex(goals[end]), logit, total - ONWARD_EFFORT * doubt)
 
-    def _on_course(self, penalties: Tensor, plan: _Plan, distances: Tensor, is_goal: Tensor) -> Tensor:
+    def _onward_only(self, penalties: Tensor, plan: _Plan, distances: Tensor, is_goal: Tensor) -> Tensor:
         """(P,) `penalties`, as they are once the furthest keyframe passed is taken into account.
 
         At a corner, the last keyframe in sight is passed before the next comes into view. A guessed short cut or an

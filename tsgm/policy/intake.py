@@ -22,7 +22,7 @@ def batch_of_one(observation: Observation, rig: Rig, uses_sensors: bool) -> Obse
         depth.dtype.kind == "f" and depth.shape in ((rows, columns), (rows, columns, 1)),
         f"depth must be float metres of shape ({rows}, {columns}), not {depth.dtype} of shape {depth.shape}",
     )
-    measured = np.where(np.isfinite(depth) & (depth > 0), depth, 0)
+    measured = _measured(depth)
     # The lowest row sees the floor about a metre away, or things nearer, but not all within the body's own radius.
     floor = np.sort(measured[-1], None)[columns // 2]
     is_scaled = floor > 0 and measured[-1].max() < 0.15 and measured.max() <= 1
@@ -32,6 +32,11 @@ def batch_of_one(observation: Observation, rig: Rig, uses_sensors: bool) -> Obse
     laser, odometry = _checked_laser(observation.laser), _checked_odometry(observation.odometry)
     view = Observation(rgb[..., :3], measured.reshape(rows, columns), *sensors)
     return stack([replace(view, laser=laser, odometry=odometry)])
+
+
+def _measured(depth: np.ndarray) -> np.ndarray:
+    """With 0 for every form of no reading."""
+    return np.where(np.isfinite(depth) & (depth > 0), depth, 0)
 
 
 def _checked_laser(laser: Laser | None) -> Laser | None:
@@ -72,5 +77,4 @@ def _checked_sensors(observation: Observation) -> tuple[Front, np.ndarray, float
     require(0 < front.hfov < 180, f"front.hfov must lie between 0 and 180 degrees, not {front.hfov}")
     pose = np.append(gps, compass).astype(float)
     require(pose.shape == (3,) and np.isfinite(pose).all(), "gps must be two finite numbers, and compass one")
-    measured = np.where(np.isfinite(depth) & (depth > 0), depth, 0)
-    return Front(np.asarray(front.rgb)[..., :3], measured, front.hfov, front.tilt), pose[:2], pose[2]
+    return Front(np.asarray(front.rgb)[..., :3], _measured(depth), front.hfov, front.tilt), pose[:2], pose[2]

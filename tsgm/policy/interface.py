@@ -10,8 +10,8 @@ from tsgm.core.batch import Batch
 from tsgm.core.observations import Observation
 from tsgm.memory.graph import Recall
 from tsgm.memory.reckoning import Reckoning
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
+from tsgm.perception.pose import Pose
 
 
 @dataclass

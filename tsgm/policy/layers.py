@@ -1,12 +1,14 @@
-"""Small parts that the published networks have in common."""
+"""Small parts that the networks have in common."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tsgm.policy.mixer import mlp
-
 HEADS = 4
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
 def sinusoids(values: Tensor, size: int) -> Tensor:

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from tsgm.core.batch import Batch, take
-from tsgm.perception.alignment import Pose, refine
+from tsgm.perception.alignment import refine
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import Panorama, length
+from tsgm.perception.pose import Pose
 from tsgm.perception.reprojection import compare
 from tsgm.policy.interface import PolicyInput
-from tsgm.policy.mixer import mlp
+from tsgm.policy.layers import mlp
 from tsgm.policy.proposals import propose, support
 
 DISBELIEF = -6.0
@@ -27,8 +28,7 @@ class Belief(Batch):
 
     @classmethod
     def none(cls, count: int, device: torch.device) -> "Belief":
-        zero = torch.zeros(count, dtype=torch.complex64, device=device)
-        return cls(Pose(zero, zero + 1), zero.real + DISBELIEF)
+        return cls(Pose.still(count, device), torch.full((count,), DISBELIEF, device=device))
 
 
 class Locator(nn.Module):

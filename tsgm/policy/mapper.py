@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from tsgm.memory.album import Album, Keyframes, Links, Picture
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import length
+from tsgm.perception.pose import Pose
 from tsgm.policy.spotter import Matches, Spotter
 
 SPACING = 0.7

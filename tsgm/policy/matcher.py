@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from tsgm.memory.floor import Floor
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig, Percept
+from tsgm.perception.pose import Pose
 from tsgm.policy.compact import SIZE, Reader, SectorPolicy
 from tsgm.policy.interface import PolicyInput
 from tsgm.policy.lead import Lead

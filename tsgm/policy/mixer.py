@@ -8,13 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tsgm.core.batch import Batch
+from tsgm.policy.layers import mlp
 
 Update = Literal["none", "visual", "object", "cross"]
 ROUNDS = 2
-
-
-def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
 @dataclass

@@ -20,9 +20,9 @@ from tsgm.core.rig import Body, Rig
 from tsgm.core.task_names import Task
 from tsgm.memory.graph import Graph, GraphConfig
 from tsgm.memory.reckoning import NO_READINGS, Readings, Reckoning
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import EncoderConfig, Encoders, Percept
 from tsgm.perception.panorama import FLOOR_ABOVE, FLOOR_BELOW
+from tsgm.perception.pose import Pose
 from tsgm.perception.ranges import laser_points, widened, with_laser
 from tsgm.policy.clip import ClipPolicy
 from tsgm.policy.compact import Reader

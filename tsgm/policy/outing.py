@@ -10,9 +10,9 @@ from tsgm.core.actions import Action
 from tsgm.core.observations import Observation, Odometry
 from tsgm.memory.graph import Graph
 from tsgm.memory.stored import Memory
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import length
+from tsgm.perception.pose import Pose
 from tsgm.policy.interface import PolicyInput
 from tsgm.policy.navigator import Navigator
 from tsgm.policy.pilot import Pilot

@@ -68,8 +68,8 @@ class Pilot:
         if isinstance(recurrent, CompactState) and isinstance(output.digest, CompactDigest):
             route = self._route(inputs, output, recurrent.floor)
             self.is_guided = route is not None
-            logits = output.predictions["direction"] + output.digest.pull[:, :-1] if route is None else route
-            preference = (logits - BOREDOM * output.digest.wear).softmax(1)
+            own = output.digest.appeal(output.predictions["direction"])
+            preference = (own if route is None else route - BOREDOM * output.digest.wear).softmax(1)
             if self.is_guided or (action == Action.STOP and self._puts_off_stop(inputs, output)):
                 never = torch.zeros_like(reckoning.is_still)
                 action = Action(int(steer(preference, self.panorama.sector_directions, never, taken, reckoning.turn)))

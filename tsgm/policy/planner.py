@@ -12,8 +12,8 @@ from tsgm.core.kernels import device, kernel, launch
 from tsgm.core.plane import norm
 from tsgm.memory.floor import CELL, CELLS, ROOMY, Floor, cell_of, is_inside
 from tsgm.memory.places import Places
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import FAR, SECTORS, Panorama
+from tsgm.perception.pose import Pose
 
 UNREACHABLE = 40.0
 """Metres. The length given to a route that was not found."""
@@ -45,11 +45,7 @@ def cross_floor(panorama: Panorama, floor: Floor, pose: Pose) -> Ways:
     return ways
 
 
-def ways_to(
-    points: Tensor,
-    floor: Floor,
-    field: Ways,
-) -> Ways:
+def ways_to(points: Tensor, floor: Floor, field: Ways) -> Ways:
     """(B, P), for points in the frame of the episode's start. Past the floor's rim, a route runs straight on."""
     ways = Ways(field.lengths.new_empty(points.shape), torch.empty_like(points, dtype=torch.long))
     offsets = points - floor.corner[:, None]
@@ -62,6 +58,12 @@ def ways_to_places(places: Places, floor: Floor, field: Ways) -> Ways:
     ways = ways_to(places.positions, floor, field)
     launch(_relax, len(places.count), places.count, places.edges, places.positions, ways.lengths, ways.sectors)
     return ways
+
+
+@device
+def squeeze_of(shortfall: float) -> float:
+    """From 0 to 1, for a cell that is so many metres nearer to an obstacle than TIGHT."""
+    return min(max(shortfall, 0.0) / (TIGHT - 0.08), 1.0)
 
 
 @kernel
@@ -82,7 +84,7 @@ def _flood(
         for x in range(CELLS):
             for y in range(CELLS):
                 was_trodden = seen_from[row, x, y] < 0.7 * CELL
-                squeeze = 0.0 if was_trodden else min(max(TIGHT - room[row, x, y], 0.0) / (TIGHT - 0.08), 1.0)
+                squeeze = 0.0 if was_trodden else squeeze_of(TIGHT - room[row, x, y])
                 known = 1.0 if seen_from[row, x, y] < FAR else UNKNOWN_EFFORT
                 effort[x, y] = CELL * (known + BLOCKED_EFFORT * squeeze**3 + 2 * (ROOMY - room[row, x, y]))
         for way in range(SECTORS):

@@ -9,8 +9,8 @@ from torch import Tensor
 from tsgm.core.batch import take
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import norm, squared
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import SECTORS, Outline, Panorama, slice_of
+from tsgm.perception.pose import Pose
 
 PAIRS = 48
 """Of sectors. Each proposes a pose."""

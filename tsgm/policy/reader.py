@@ -18,8 +18,9 @@ from tsgm.perception.panorama import SECTORS, Panorama
 from tsgm.policy.decoder import SectorDecoder
 from tsgm.policy.frontier import LURES, lures
 from tsgm.policy.interface import PolicyInput
+from tsgm.policy.layers import mlp
 from tsgm.policy.lead import Lead
-from tsgm.policy.mixer import Links, Mixer, Update, mlp
+from tsgm.policy.mixer import Links, Mixer, Update
 from tsgm.policy.planner import Ways, ways_to_places
 
 NODE_SIZE, LOOK_SIZE, PLACE_FACTS = 32, 8, 9

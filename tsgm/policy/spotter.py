@@ -9,9 +9,9 @@ from torch import Tensor
 from tsgm.core.batch import Batch, take
 from tsgm.core.observations import Observation
 from tsgm.memory.album import Album, Picture
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Percept
 from tsgm.perception.panorama import length
+from tsgm.perception.pose import Pose
 from tsgm.policy.matcher import MatcherPolicy
 from tsgm.policy.navigator import Navigator
 
@@ -71,8 +71,7 @@ class Spotter:
         for picture in pictures:
             if picture not in self._perceived:
                 self._perceived[picture] = self.navigator.perceive(Observation(picture.rgb[None], picture.depth[None]))
-        first, *rest = (self._perceived[picture] for picture in pictures)
-        return first.map(lambda *tensors: torch.cat(tensors), *rest)
+        return Percept.joined([self._perceived[picture] for picture in pictures])
 
     def room_toward(self, views: Percept, points: Tensor) -> Tensor:
         """(S,) metres that the body could walk toward each point, from one view or from one for each."""

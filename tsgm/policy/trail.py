@@ -10,8 +10,8 @@ from tsgm.core.actions import Action
 from tsgm.core.batch import Batch, take
 from tsgm.core.kernels import kernel, launch
 from tsgm.core.plane import norm
-from tsgm.perception.alignment import Pose
 from tsgm.perception.panorama import SECTORS, Panorama, slice_of
+from tsgm.perception.pose import Pose
 
 STEPS = 256
 FRESH = 4

@@ -9,9 +9,8 @@ from tsgm.core.batch import Batch
 from tsgm.memory.floor import Floor
 from tsgm.perception.encoders import EncoderConfig
 from tsgm.policy.interface import PolicyInput
-from tsgm.policy.layers import JoinedMLP, QueryDecoder, sinusoids
+from tsgm.policy.layers import JoinedMLP, QueryDecoder, mlp, sinusoids
 from tsgm.policy.lead import Lead
-from tsgm.policy.mixer import mlp
 from tsgm.policy.planner import Ways
 
 LAYERS = 3

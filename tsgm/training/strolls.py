@@ -12,9 +12,9 @@ from tsgm.core.poses import quaternion_from_yaw, to_plane
 from tsgm.memory.atlas import SceneGraph
 from tsgm.memory.graph import Graph, GraphConfig
 from tsgm.memory.reckoning import Reckoning
-from tsgm.perception.alignment import Pose
 from tsgm.perception.encoders import Encoders, Percept
 from tsgm.perception.place_kinds import Glances
+from tsgm.perception.pose import Pose
 from tsgm.sim.navmesh import Navmesh
 from tsgm.sim.objects import read_rooms, rooms_at
 from tsgm.sim.simulator import Simulator

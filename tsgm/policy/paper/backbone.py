@@ -5,8 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.resnet import BasicBlock
 
-from tsgm.policy.layers import sinusoids
-from tsgm.policy.mixer import mlp
+from tsgm.policy.layers import mlp, sinusoids
 from tsgm.policy.paper.digest import Sight, unpack_image
 from tsgm.policy.paper.sizes import OBJECT_SIZE
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from tsgm.core.batch import padded
 from tsgm.perception.encoders import EncoderConfig
 from tsgm.perception.exported import Exported
-from tsgm.policy.layers import JoinedMLP, QueryDecoder, sinusoids
-from tsgm.policy.mixer import Mixer, Update, mlp
+from tsgm.policy.layers import JoinedMLP, QueryDecoder, mlp, sinusoids
+from tsgm.policy.mixer import Mixer, Update
 from tsgm.policy.paper.backbone import Backbone
 from tsgm.policy.paper.digest import Nodes, Sight, unpack_embeddings
 from tsgm.policy.paper.sizes import OBJECT_SIZE, SIZE

@@ -1,5 +1,6 @@
 """The depth map that RSVG plans on: a square of the floor's cells that follows the agent, and forgets what it leaves.
 
+A `Floor` spans 8 m and knows only room to walk. This copies it in, spans a home, and adds walls and what was seen.
 In kernels a point is in cells, `x + 1j * y`, and belongs to the cell that it rounds to.
 """
 

@@ -1,4 +1,7 @@
-"""Distance fields over the chart by fast marching, and the heading that descends one."""
+"""Distance fields over the chart by fast marching, and the heading that descends one.
+
+`planner.py` makes a fixed number of sweeps, which suits a GPU but follows too few bends to cross a whole home.
+"""
 
 import heapq
 import math
@@ -8,7 +11,7 @@ import numpy as np
 from tsgm.core.kernels import allocating, device
 from tsgm.core.plane import norm
 from tsgm.memory.floor import CELL, ROOMY
-from tsgm.policy.planner import BLOCKED_EFFORT, TIGHT
+from tsgm.policy.planner import BLOCKED_EFFORT, TIGHT, squeeze_of
 from tsgm.policy.rsvg.chart import CROWDING, FOOTING, SIDE, SIGHT, TRODDEN, WALL, cell
 
 UNKNOWN_EFFORT = 1.6
@@ -32,7 +35,7 @@ _SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 def _effort(cells: np.ndarray, x: int, y: int) -> float:
     """What crossing a cell counts for, in metres. Furniture is not ruled out, since it may be an error."""
     crowding, footing = cells[CROWDING, x, y] / 100, cells[FOOTING, x, y]
-    squeeze = min(max(TIGHT - ROOMY + crowding, 0.0) / (TIGHT - 0.08), 1.0)
+    squeeze = squeeze_of(TIGHT - ROOMY + crowding)
     if footing == TRODDEN:
         return CELL * (1 + CROWDED_EFFORT * crowding + 3 * squeeze**3)
     if cells[WALL, x, y] or not (footing or cells[SIGHT, x, y]):

@@ -9,7 +9,7 @@ from torch.nn import functional
 from tsgm.core.actions import Action
 from tsgm.core.batch import Batch
 from tsgm.policy.interface import PolicyInput
-from tsgm.policy.mixer import mlp
+from tsgm.policy.layers import mlp
 from tsgm.tasks.labels import Labels
 from tsgm.training.auxiliary.interface import Auxiliary, Sizes
 

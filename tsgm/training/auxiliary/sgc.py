@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from tsgm.core.batch import Batch
 from tsgm.policy.interface import PolicyInput
-from tsgm.policy.mixer import GraphAttention, mlp
+from tsgm.policy.layers import mlp
+from tsgm.policy.mixer import GraphAttention
 from tsgm.tasks.labels import Labels
 from tsgm.tasks.scene_graph import RELATIONS, SceneGraph
 from tsgm.tasks.surroundings import KINDS, Surroundings
