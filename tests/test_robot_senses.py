@@ -1,6 +1,8 @@
 """What a real robot adds to an agent's step: a laser, odometry, a wide body, blocked moves and standing still."""
 
 import math
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -146,3 +148,21 @@ def test_a_bad_reading_is_refused_and_costs_nothing(agent, see, spots, sensor, m
 def test_a_radius_in_centimetres_is_refused():
     with pytest.raises(TsgmError, match="metres"):
         Agent.load(radius=30)
+
+
+def test_an_agent_trained_without_memory_guesses_its_motion_too(loaded, see, spots):
+    navigator = copy(loaded.navigator)
+    navigator.config = replace(navigator.config, memory=False)
+    agent = Agent(navigator)
+    agent.reset(None)
+    for position, yaw in [(spots[1], 0), (spots[1] + from_plane(0.3j), 2)]:
+        agent.step(Observation(*see(position, yaw)), guess_motion=True)
+    assert agent.pose == pytest.approx((0, 0.3, 2), abs=0.02)
+
+
+def test_a_new_goal_that_keeps_the_pose_counts_the_move_just_made(agent, see, spots):
+    moves = {Action.FORWARD: (0.25, 0), Action.LEFT: (0, 0.19), Action.RIGHT: (0, -0.19)}
+    ahead, turn = moves[agent.act(*see(spots[1], 0))]
+    agent.reset(ImageGoal(*see(spots[2], 0)), keep=True)
+    agent.act(*see(spots[1] + from_plane(ahead + 0j), turn))
+    assert agent.pose == pytest.approx((ahead, 0, turn), abs=0.02)

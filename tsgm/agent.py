@@ -68,13 +68,13 @@ class Agent:
         """Begin on a goal. With None, record a tour on which something else drives.
 
         The memory starts empty, or as the `memory` of an earlier outing, in which the agent has yet to find itself.
-        With `keep`, it goes on from its present memory and pose.
+        With `keep`, it goes on from its present memory and pose, and its last answer still counts as carried out.
         """
         require(memory is None or not keep, "keep=True goes on with the present memory: give that or memory=, not both")
         wanted = None if goal is None else self._checked_goal(goal)
         outing = self._outing if keep else Outing(self.navigator, self.spotter, self._checked_memory(memory))
         outing.aim(wanted)
-        self._present, self._last_action = outing, Action.STOP
+        self._present, self._last_action = outing, self._last_action if keep else Action.STOP
 
     def act(self, rgb: np.ndarray, depth: np.ndarray | None = None) -> Action:
         """What to do next, given that the last answer was carried out. Without `depth`, it is estimated."""

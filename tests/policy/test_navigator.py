@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -150,6 +151,20 @@ def test_a_saved_navigator_is_the_same_one(navigator, walked, tmp_path):
     loaded, inputs = Navigator.load(tmp_path), walked[1][-1][1].inputs
     assert (loaded.config, loaded.encoders.config) == (navigator.config, navigator.encoders.config)
     assert torch.equal(predict(loaded, inputs), predict(navigator, inputs))
+
+
+def test_an_agent_trained_with_its_own_policy_is_not_run_with_ours(navigator, tmp_path):
+    def saved_as(name):
+        navigator.save(
+            tmp_path / "agent.safetensors", {"provenance": {"settings": {"policy": name, "scene_names": []}}}
+        )
+        return tmp_path
+
+    with pytest.raises(TsgmError, match=r"policy=Mine\("):
+        Navigator.load(saved_as("Mine"))
+    own = deepcopy(navigator.policy)
+    assert Navigator.load(tmp_path, own).policy is own
+    assert Navigator.load(saved_as(type(own).__name__)).config == navigator.config
 
 
 @torch.no_grad()

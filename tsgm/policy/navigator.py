@@ -230,12 +230,18 @@ class Navigator(nn.Module):
     @classmethod
     @torch.inference_mode(False)  # Weights made in that mode could be neither exported nor trained.
     def load(cls, path: Path = SHIPPED["imagegoal"], policy: Policy | None = None) -> "Navigator":
-        """From an agent's file, or from the folder of the run that wrote it."""
+        """From an agent's file, or from the folder of the run that wrote it. Give a `policy` if training had one."""
         path = agent_file(path)
         tensors, header = read_tensors(path, "agent", "run")
         require(header["kind"] == "agent", f"{path} is only for resuming its run: give the {AGENT_FILE} beside it")
         encoders = Encoders(updated(EncoderConfig(), header["encoders"]))
         navigator = cls(updated(AgentConfig(), header["agent"]), encoders, policy)
+        # A policy that changes only behaviour has weights that fit ours, which would then run in its place.
+        trained = header["provenance"]["settings"].get("policy") if header.get("provenance") else None
+        require(
+            policy or trained in (None, type(navigator.policy).__name__),
+            f"{path} was trained with the policy {trained}: load it with Navigator.load(path, policy={trained}(...))",
+        )
         load_weights(navigator, tensors, path)
         for origin in (header.get("provenance"), header.get("encoders_provenance")):
             navigator.known_scenes.update(origin["settings"]["scene_names"] if origin else ())

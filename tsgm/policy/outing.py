@@ -70,10 +70,11 @@ class Outing:
 
     def guess_motion(self, observation: Observation) -> Odometry:
         """From the panoramas alone. A step ahead, if they have nothing in common."""
-        assert self.pilot.spotter
+        spotter = self.pilot.mapper.spotter
+        assert spotter
         earlier, motion = self._guessed_from or self.view, Pose.still(1)
         if earlier and _change(earlier.rgb.cpu(), torch.asarray(observation.rgb)) > FLICKER:
-            seen, logit = self.pilot.spotter.locate(self.navigator.perceive(observation), earlier)
+            seen, logit = spotter.locate(self.navigator.perceive(observation), earlier)
             step = replace(motion, position=motion.position + self.navigator.gait.forward_step)
             motion = seen.inverse() if logit > 0 else step
         # Noise is no motion. A creep adds up, since the view to compare with then stays the same.

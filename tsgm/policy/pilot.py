@@ -33,7 +33,9 @@ class Pilot:
     """It takes batches of one. With nothing in its album and nothing to be careful of, it does as the policy says."""
 
     def __init__(self, navigator: Navigator, spotter: Spotter | None, album: Album | None = None) -> None:
-        self.spotter, self.panorama = spotter if navigator.config.memory else None, navigator.encoders.panorama
+        self.spotter = spotter if navigator.config.memory else None
+        """Looks goals up in the album, which an agent that is to have no memory must not do."""
+        self.panorama = navigator.encoders.panorama
         self.mapper = Mapper(album or Album.empty(navigator.encoders.config.place_size), spotter)
         self.caution = Caution(self.panorama)
         self.is_careful = navigator.radius > Body.radius
