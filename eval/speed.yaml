@@ -176,6 +176,17 @@ cases:
     needs: [mansion]
     rows:
       step: {what: "A step of evaluation with three goals and the album, over 6 episodes in the 20-room house"}
+  gymnasium:
+    call: gymnasium.environments
+    needs: [town]
+    package: gymnasium
+    rows:
+      image_make: {what: "`gymnasium.make` for image goals, drawing 900 episodes in 32 houses", unit: CPU s}
+      image_reset: {what: "`reset`, in a scene that is open"}
+      image_step: {what: "`step`, with its panorama"}
+      object_make: {what: "`gymnasium.make` for object goals, finding view points for 600 episodes", unit: CPU s}
+      object_reset: {what: "`reset`"}
+      object_step: {what: "`step`, with the forward camera too"}
 
   cores.render:
     call: world.render_on_two_cores
@@ -255,6 +266,39 @@ cases:
     needs: [houses]
     rows:
       once: {what: "`tsgm train imagegoal`, 256 frames with validation, one worker", unit: s}
+  command.multion:
+    command: evaluate task=multion --scenes {houses} --limit 6 --videos 0 --workers 1 --out {out} max_steps=100
+    needs: [houses]
+    rows:
+      once: {what: "`tsgm evaluate task=multion`, drawing 300 episodes and running 6, of up to 100 steps a goal", unit: s}
+  command.probe:
+    command: probe --agent objectgoal --scenes {town} --frames 1600 --out {out}
+    needs: [town]
+    rows:
+      once: {what: "`tsgm probe`, 1,600 frames in 32 houses", unit: s}
+  command.adapt:
+    command: adapt --agent objectgoal --frames 1280 --workers 1 --out {out} sets=1 train.scenes={houses} train.validation.episodes=6
+    needs: [houses]
+    rows:
+      once: {what: "`tsgm adapt`, one set for 1,280 frames, with 6 episodes of validation", unit: s}
+  command.arm.generate:
+    command: episodes generate --task armpointnav --scenes {houses} --count 300 --out {out}.json.gz
+    needs: [houses]
+    package: mujoco
+    rows:
+      once: {what: "`tsgm episodes generate --task armpointnav`, 300 in 4 houses", unit: s}
+  command.arm.train:
+    command: train armpointnav --frames 6400 --workers 1 --out {out} scenes={houses}
+    needs: [houses]
+    package: mujoco
+    rows:
+      once: {what: "`tsgm train armpointnav`, 6,400 frames, one worker", unit: s}
+  command.arm.evaluate:
+    command: evaluate task=armpointnav --scenes {houses} --limit 30 --videos 1 --workers 1 --out {out}
+    needs: [houses]
+    package: mujoco
+    rows:
+      once: {what: "`tsgm evaluate task=armpointnav`, drawing 300 episodes and running 30, with one video", unit: s}
   command.doctor:
     command: doctor
     rows:
