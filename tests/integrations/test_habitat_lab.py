@@ -121,8 +121,9 @@ def test_mistakes_are_named():
         lab.HabitatAgent().act({"rgb": None})
     with pytest.raises(TsgmError, match=r"simulator\.up"):
         lab.make_config(IMAGEGOAL, ["simulator.up=y"])
-    with pytest.raises(TsgmError, match="has no stall_limit"):
-        lab.make_config(IMAGEGOAL, ["stall_limit=50"])
+    for setting, name in (("stall_limit=50", "stall_limit"), ("depth=none", "depth"), ("robot.tour=1", "robot")):
+        with pytest.raises(TsgmError, match=f"has no {name} setting"):
+            lab.make_config(IMAGEGOAL, [setting])
 
 
 def test_an_unreachable_goal_is_named(house, episode_file, tmp_path):

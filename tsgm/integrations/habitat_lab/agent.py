@@ -5,15 +5,15 @@ from typing import Any
 
 import habitat
 import numpy as np
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from tsgm.agent import Agent
 from tsgm.core.categories import CATEGORIES
-from tsgm.core.config import updated
 from tsgm.core.errors import require
 from tsgm.core.observations import Front, Goal, ImageGoal, ObjectGoal, Observation
 from tsgm.evaluation.drivers import Contestant
 from tsgm.integrations.habitat_lab.actions import ACTION_NAMES
+from tsgm.integrations.habitat_lab.dataset import benchmark_of
 from tsgm.tasks.benchmark import Benchmark
 from tsgm.tasks.walk import tilted
 
@@ -30,9 +30,7 @@ class HabitatAgent(habitat.Agent):
     """
 
     def __init__(self, agent: Contestant | None = None, config: DictConfig | None = None) -> None:
-        rules = self._rules = updated(
-            Benchmark(), OmegaConf.to_container(config.habitat.dataset.metadata) if config else {}
-        )
+        rules = self._rules = benchmark_of(config.habitat.dataset) if config else Benchmark()
         self.agent: Any = Agent.load(task=rules.task) if agent is None else agent
         if isinstance(self.agent, Agent):
             self.agent.navigator.fit_robot(rules.rig, rules.motion.gait)

@@ -19,10 +19,10 @@ from tsgm.integrations.habitat_lab.actions import ACTION_NAMES, FRONT_CAMERAS, L
 from tsgm.integrations.habitat_lab.dataset import TsgmDataset
 from tsgm.integrations.habitat_lab.sensors import PanoramaGoalSensor, PanoramaSensor
 from tsgm.integrations.habitat_lab.task import TsgmTask
+from tsgm.integrations.settings import refuse_unsupported
 from tsgm.sim.habitat.host import ANY_DEVICE
 from tsgm.tasks.benchmark import Benchmark, load_benchmark
 
-_OUR_RULES = ("stall_limit", "height_limit")
 _FAR_PLANE = 1000.0
 """Metres: habitat-sim draws nothing further, so no depth is clipped."""
 
@@ -48,10 +48,7 @@ def make_config(path: Path | str | None = None, overrides: Sequence[str] = ()) -
         benchmark.simulator.up == "z" and benchmark.simulator.scale == 1,
         "habitat-lab takes Z-up scenes in metres: convert them, and leave simulator.up and simulator.scale unset",
     )
-    for rule in _OUR_RULES:
-        require(not getattr(benchmark, rule), f"habitat.Env has no {rule}: turn it off, or run `tsgm evaluate`")
-    require(benchmark.depth == "all", "habitat.Env always gives depth: set depth=all, or run `tsgm evaluate`")
-    require(not benchmark.true_detections, "habitat.Env gives no labels: leave out true_detections")
+    refuse_unsupported(benchmark, "habitat.Env", "stall_limit", "height_limit", "depth")
     register()
     # As plain values, since habitat-lab's schema has no room for a sensor's uuid or a fractional field of view.
     config = asdict(defaults.HabitatConfig()) | {

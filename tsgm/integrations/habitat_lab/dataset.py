@@ -28,10 +28,15 @@ class TsgmDataset(Dataset):
         self.episodes = []
         self.category_to_task_category_id = {name: number for number, name in enumerate(CATEGORIES)}
         if config is not None:
-            loaded = updated(Benchmark(), OmegaConf.to_container(config.metadata)).load()
+            loaded = benchmark_of(config).load()
             goals = cache(_object_goals)  # Episodes with the same goal share its thousands of view points.
             episodes = (to_lab(one, loaded.scenes[one.scene], goals(one.targets)) for one in loaded.episodes)
             self.episodes = list(filter(self.build_content_scenes_filter(config), episodes))
+
+
+def benchmark_of(config: DictConfig) -> Benchmark:
+    """The one that `make_config` put in a dataset's config."""
+    return updated(Benchmark(), OmegaConf.to_container(config.metadata))
 
 
 def to_lab(episode: Episode, scene: Path, objects: list[ObjectGoal]) -> NavigationEpisode:
