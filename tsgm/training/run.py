@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from fnmatch import fnmatch
@@ -48,7 +48,9 @@ class Run:
         self.checkpoint = out / "checkpoint.safetensors"
         names = [scene.stem for scene in scenes]
         self.settings = json.loads(json.dumps(asdict(config) | inputs | {"scene_names": names}))
-        self.commit = current_commit()
+        self._commit = current_commit()
+        self._maker = self._commit, self.settings
+        """The commit and the settings of the latest update, which may be an earlier command's."""
         self.frames = 0
         self.notes: dict[str, Any] = {}
         """JSON that goes into checkpoints. `unused` lists the groups of settings that have had no effect yet."""
@@ -65,6 +67,7 @@ class Run:
                 tensors, header = saved
                 load_weights(self.network, section(tensors, "network"), self.checkpoint)
                 self.frames, self.notes = header["frames"], header.get("notes", {})
+                self._maker = header["commit"], header["settings"]
                 self.kept, self._saved_optimiser = section(tensors, "kept"), section(tensors, "optimiser")
             else:
                 self.save()
@@ -102,6 +105,7 @@ class Run:
                 *self.ranks.gather((own_frames, _fetched(own_figures), self.ranks.stop_signal)), strict=True
             )
             before, self.frames, every = self.frames, self.frames + sum(counts), self.config.checkpoint_every
+            self._maker = self._commit, self.settings
             figures = self._record(parts)
             show(sum(counts), f"SPL {figures['train/spl']:.2f}" if "train/spl" in figures else "")
             if self.frames // every > before // every or self.frames >= until or any(signals):
@@ -128,8 +132,12 @@ class Run:
                     self.journal.sync()
                 write_tensors(self.checkpoint, "run", tensors, self.provenance() | {"notes": self.notes})
 
-    def provenance(self) -> dict[str, Any]:
-        return {"commit": self.commit, "seed": self.config.seed, "frames": self.frames, "settings": self.settings}
+    def provenance(self, known_scenes: Collection[str] = ()) -> dict[str, Any]:
+        """What made the present weights. `known_scenes` are the names of those that they had met before this run."""
+        commit, settings = self._maker
+        if known_scenes:
+            settings = settings | {"scene_names": sorted({*known_scenes, *settings["scene_names"]})}
+        return {"commit": commit, "seed": self.config.seed, "frames": self.frames, "settings": settings}
 
     @contextmanager
     def writing(self) -> Iterator[None]:

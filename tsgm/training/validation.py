@@ -11,7 +11,7 @@ from typing import Any
 from tsgm.core.categories import GOALS
 from tsgm.core.checkpoint import read_tensors
 from tsgm.core.errors import require_positive
-from tsgm.core.files import atomic
+from tsgm.core.files import write_text
 from tsgm.evaluation.drivers import NavigatorDriver
 from tsgm.evaluation.runner import run_episodes
 from tsgm.houses import split_houses
@@ -74,8 +74,9 @@ class Validation:
             self.best = score
             self._write(self.result, score)
         if run.journal:
-            with run.writing(), atomic(run.out / "validation.json") as partial:
-                partial.write_text(json.dumps({"best": self.best, "scores": scores}, indent=2) + "\n")
+            with run.writing():
+                text = json.dumps({"best": self.best, "scores": scores}, indent=2) + "\n"
+                write_text(run.out / "validation.json", text)
                 run.journal.plot(run.frames, {f"validation/{name}": score[name] for name in ("success", "spl")})
         run.save()
 
@@ -119,10 +120,7 @@ class Validation:
     def _write(self, path: Path, score: Score | None = None) -> None:
         if not self.run.ranks.is_first:
             return
-        provenance = self.run.provenance() | {"validation": score}
-        if self.navigator.known_scenes:
-            names = sorted({*self.navigator.known_scenes, *self.run.settings["scene_names"]})
-            provenance["settings"] = self.run.settings | {"scene_names": names}
+        provenance = self.run.provenance(self.navigator.known_scenes) | {"validation": score}
         if self.run.config.start:
             provenance["start"] = self.origin.get("provenance")
         header = {"encoders_provenance": self.origin.get("encoders_provenance"), "provenance": provenance}
