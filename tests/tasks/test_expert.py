@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from tsgm.core.actions import Action
+from tsgm.houses import split_houses
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.benchmark import houses_benchmark
 from tsgm.tasks.episode_files import read_episodes
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.expert import expert_action
 from tsgm.tasks.protocol import Motion, Protocol
+from tsgm.tasks.sampling import generate_episodes
 from tsgm.tasks.walk import Walk
 
 
@@ -58,7 +59,7 @@ def test_it_backs_away_where_coarse_turns_leave_no_step_ahead(shared):
 
 
 def test_generated_houses():
-    episodes, scenes = houses_benchmark("validation", houses=2, per_difficulty=10)
-    sims = {scene: Simulator.open(path) for scene, path in scenes.items()}
+    paths = split_houses("validation", 2)
+    episodes, sims = generate_episodes(paths, 30, 0), {path.name: Simulator.open(path) for path in paths}
     assert len(episodes) == 30 and len({episode.scene for episode in episodes}) == 2
     assert_expert("houses", [follow(sims[episode.scene], episode, Motion())[0] for episode in episodes])

@@ -5,7 +5,8 @@ import pytest
 
 from tsgm.core.errors import TsgmError
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.sampling import DIFFICULTIES, generate_episodes, sample_episode
+from tsgm.tasks.episodes import DIFFICULTIES
+from tsgm.tasks.sampling import generate_episodes, sample_episode
 
 LARGE, SMALL, TINY = (0, 0, 9, 9, 0), (0, 0, 3.5, 3.5, 0), (0, 0, 1.6, 1.6, 0)
 

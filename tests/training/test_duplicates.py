@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
+from tsgm.houses import split_houses
 from tsgm.perception import SelectionConfig
 from tsgm.perception.detector import Detections
 from tsgm.policy.navigator import Navigator
-from tsgm.tasks.benchmark import houses_benchmark
+from tsgm.tasks.sampling import generate_episodes
 from tsgm.training.duplicates import _record, count_nodes, f1
 
 
@@ -19,8 +20,8 @@ def navigator():
 
 @pytest.fixture(scope="module")
 def steps(navigator):
-    episodes, scenes = houses_benchmark("train", 1, 1)
-    return _record(navigator, episodes[:2], scenes)
+    (path,) = split_houses("train", 1)
+    return _record(navigator, generate_episodes([path], 2, 0), {path.name: path})
 
 
 def test_nodes_are_counted_against_true_instances(navigator, steps):

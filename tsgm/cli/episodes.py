@@ -28,8 +28,7 @@ def generate(
 ) -> None:
     """Draw episodes in a folder of scenes."""
     from tsgm.core.config import load_config
-    from tsgm.core.files import packaged
-    from tsgm.tasks.benchmark import Benchmark
+    from tsgm.tasks.benchmark import packaged_benchmark
     from tsgm.tasks.episode_files import check_file_name, write_episodes
     from tsgm.tasks.scenes import list_scenes
 
@@ -38,7 +37,7 @@ def generate(
     if commands := commands_of(task):
         episodes = commands.draw(list_scenes(scenes), count, seed, scenes, settings or [])
     else:
-        benchmark = load_config(Benchmark(), packaged("habitat_configs") / f"{task}.yaml", settings or [])
+        benchmark = load_config(packaged_benchmark(f"{task}.yaml"), None, settings or [])
         episodes = benchmark.draw(list_scenes(scenes), count, seed, scenes)
     write_episodes(episodes, out)
     kinds = Counter(one.categories[0] if one.categories else one.difficulty for one in episodes)

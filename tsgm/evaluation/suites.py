@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from tsgm.core.config import load_config, read_settings
 from tsgm.core.errors import require
 from tsgm.core.files import packaged
-from tsgm.tasks.benchmark import Benchmark
+from tsgm.tasks.benchmark import Benchmark, packaged_benchmark
 
 if TYPE_CHECKING:
-    from tsgm.reports.summary import Published
+    from tsgm.reports.tables import Published
 
 
 def suite_files() -> dict[str, Path]:
@@ -49,7 +49,7 @@ class Suite:
     def load(self, overrides: Sequence[str], condition: str | None = None) -> Benchmark:
         changes = self.conditions[condition] if condition else []
         require(not any(one.startswith("task=") for one in overrides), "a suite has its own task: choose another suite")
-        return load_config(Benchmark(), self.benchmark, [*overrides, *changes])
+        return load_config(packaged_benchmark(self.benchmark.name), None, [*overrides, *changes])
 
     @classmethod
     def named(cls, name: str) -> "Suite":

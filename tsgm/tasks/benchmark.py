@@ -177,7 +177,14 @@ def load_benchmark(path: Path | None = None, overrides: Sequence[str] = (), task
             overrides = [f"data.goals={own.data.goals}", *plain]
     task = named_task(path, overrides) or task or "imagegoal"
     require(task in TASK_NAMES, f"the task must be one of {', '.join(TASK_NAMES)} here, not {task!r}")
-    return load_config(load_config(Benchmark(), packaged("habitat_configs") / f"{task}.yaml"), path, overrides)
+    return load_config(packaged_benchmark(f"{task}.yaml"), path, overrides)
+
+
+def packaged_benchmark(name: str) -> Benchmark:
+    """A file of habitat_configs/. What it does not set is as in the file of its task."""
+    folder = packaged("habitat_configs")
+    of_task = f"{read_settings(folder / name).get('task', 'imagegoal')}.yaml"
+    return load_config(Benchmark() if name == of_task else packaged_benchmark(of_task), folder / name)
 
 
 def named_task(path: Path | None, overrides: Sequence[str]) -> str | None:
@@ -200,19 +207,3 @@ def split_scenes(folder: Path, hold_out: int) -> tuple[list[Path], list[Path]]:
         f"{folder} has too few scenes: with one in {hold_out} held out, none is left to train on",
     )
     return [scene for scene in scenes if scene not in held], held
-
-
-def houses_benchmark(
-    split: Literal["train", "validation", "test"] = "test", houses: int = HOUSES, per_difficulty: int = PER_DIFFICULTY
-) -> tuple[list[Episode], dict[str, Path]]:
-    """The episodes, and the file of each `Episode.scene`. The defaults are the image-goal benchmark.
-
-    Any prefix of the episodes is balanced over difficulties and houses.
-    """
-    # Imported late, so that a wrong setting is refused before the geometry libraries load.
-    from tsgm.houses import split_houses
-    from tsgm.tasks.sampling import generate_episodes
-
-    paths = split_houses(split, houses)
-    episodes = generate_episodes(paths, per_difficulty * len(DIFFICULTIES), SEED)
-    return episodes, {path.name: path for path in paths}

@@ -17,8 +17,6 @@ from tsgm.sim.pool import SimulatorConfig
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.episodes import DIFFICULTIES, Episode, difficulty_of
 
-__all__ = ["DIFFICULTIES", "generate_episodes", "sample_episode"]
-
 # Square metres. On a king-size bed, a body has under 3 to stand on.
 SMALLEST_FLOOR = 5.0
 # Metres between the heights of start and goal, as in the published sets.

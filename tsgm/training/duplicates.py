@@ -14,6 +14,7 @@ from tsgm.core.batch import Batch, take
 from tsgm.core.observations import Observation
 from tsgm.core.poses import quaternion_from_yaw
 from tsgm.core.progress import progress_bar
+from tsgm.houses import split_houses
 from tsgm.memory.graph import Graph
 from tsgm.memory.reckoning import Reckoning
 from tsgm.perception.boxes import box_iou
@@ -23,10 +24,11 @@ from tsgm.perception.selection import SelectionConfig
 from tsgm.photos.contest import CONTESTANTS, interval, resampled, tune
 from tsgm.policy.navigator import Navigator
 from tsgm.sim.simulator import Simulator
-from tsgm.tasks.benchmark import houses_benchmark
+from tsgm.tasks.benchmark import SEED
 from tsgm.tasks.episodes import Episode
 from tsgm.tasks.expert import expert_action
 from tsgm.tasks.protocol import Protocol
+from tsgm.tasks.sampling import generate_episodes
 from tsgm.tasks.walk import Walk
 from tsgm.training.snapshots import class_numbers, instance_boxes
 
@@ -51,8 +53,9 @@ class Sight(Batch):
 @torch.inference_mode()
 def compare_duplicates(navigator: Navigator, houses: int, walks: int) -> dict[str, dict]:
     """Tune each rule on the expert's walks in half of the validation houses, and count in the other half."""
-    episodes, scenes = houses_benchmark("validation", houses, -(-walks // 3))
-    halves = [[one for one in episodes[:walks] if one.scene in list(scenes)[half::2]] for half in (0, 1)]
+    paths = split_houses("validation", houses)
+    episodes, scenes = generate_episodes(paths, walks, SEED), {path.name: path for path in paths}
+    halves = [[one for one in episodes if one.scene in list(scenes)[half::2]] for half in (0, 1)]
     trial, scored = (_record(navigator, half, scenes) for half in halves)
     settings = {"lenient nms": LENIENT}
     with progress_bar("Tuning", len(CONTESTANTS)) as advance:
