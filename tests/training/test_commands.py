@@ -38,7 +38,9 @@ def test_pretrain_then_train_then_evaluate(tsgm, tmp_path, house, preset, place_
     assert (encoders.config.place_size, encoders.config.place_threshold) == (place_size, scores["place_threshold"])
 
     out = tmp_path / "second"
-    printed = tsgm("train", "imagegoal", "--out", out, "--frames", 8, f"preset={preset}", f"encoders={path}", *TINY)
+    printed = tsgm(
+        "train", "imagegoal", "--out", out, "--frames", 8, f"preset={preset}", f"encoders={path.parent}", *TINY
+    )
     assert f"Using the encoders in {path}" in printed.err
     assert [(line["frames"], f"loss/{head}" in line) for line in log_of(out)] == [(4, True), (8, True)]
     assert weights_hash(Agent.load(out).navigator.encoders) == weights_hash(encoders)

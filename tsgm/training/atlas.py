@@ -23,10 +23,11 @@ from tsgm.perception.encoders import Encoders
 from tsgm.perception.place_kinds import Glances, PlaceEncoder
 from tsgm.policy.navigator import AgentConfig, Navigator
 from tsgm.policy.rsvg import RsvgPolicy
-from tsgm.policy.shipped import AGENT_FILE, agent_file
+from tsgm.policy.shipped import AGENT_FILE
 from tsgm.sim.pool import SimulatorConfig
 from tsgm.tasks.benchmark import split_scenes
 from tsgm.training.contrastive import Prototypes, info_nce
+from tsgm.training.encoder_files import encoders_file
 from tsgm.training.optimiser import Optimiser, OptimiserConfig
 from tsgm.training.run import current_commit
 from tsgm.training.strolls import TWIN_EVERY, Stroll, stroll
@@ -43,7 +44,7 @@ UNCHECKED = 10
 @dataclass(frozen=True)
 class AtlasConfig:
     encoders: str = "rsvg"
-    """A file with a segmenter, or a shipped agent's name. They stay as they are."""
+    """A file or a run's folder with a segmenter, or a shipped agent's name. They stay as they are."""
     categories: tuple[str, ...] = GOALS
     """The goals that the agent will accept."""
     kinds: int = 20
@@ -73,7 +74,7 @@ def build_atlas(config: AtlasConfig, out: Path) -> dict[str, float]:
     """Write `out`/agent.safetensors, and return the place encoder's scores."""
     require(not (out / AGENT_FILE).exists(), f"{out} already holds an agent: choose another --out")
     torch.manual_seed(config.seed)
-    source = agent_file(config.encoders)
+    source = encoders_file(config.encoders)
     encoders = Encoders.load(source).to(find_device(config.device))
     navigator = Navigator(AgentConfig("rsvg", config.categories, kinds=("",) * config.kinds), encoders)
     policy = navigator.policy

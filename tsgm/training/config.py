@@ -22,6 +22,7 @@ from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.view_points import REACH
 from tsgm.training.auxiliary import AuxiliaryName
 from tsgm.training.demonstrations import Demonstrations, DemonstrationsConfig
+from tsgm.training.encoder_files import encoders_file
 from tsgm.training.imitation import Imitation, ImitationConfig
 from tsgm.training.optimiser import OptimiserConfig
 from tsgm.training.ppo import PPO, PPOConfig
@@ -51,7 +52,7 @@ class TrainConfig:
     goals: int = 1
     """How many in a row an episode has, with the memory kept."""
     encoders: str | None = None
-    """A file that pretraining wrote; null for the shipped encoders."""
+    """Pretraining's folder or file, or any agent; null for the shipped encoders."""
     perception: tuple[str, ...] = ()
     """Changes to how they find objects, such as `detector.name=detr`. The command also takes each as it stands."""
     scenes: str | None = None
@@ -101,7 +102,9 @@ class TrainConfig:
     def source(self) -> Path:
         """The file that the agent, or else only its encoders, are taken from."""
         name = self.start or self.encoders or "shipped"
-        return SHIPPED[self.protocol.task] if name == "shipped" else agent_file(name)
+        if name == "shipped":
+            return SHIPPED[self.protocol.task]
+        return agent_file(name) if self.start else encoders_file(name)
 
     @property
     def practice(self) -> Protocol:

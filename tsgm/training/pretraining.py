@@ -14,7 +14,7 @@ from torch import Tensor
 from tsgm.core.config import load_config
 from tsgm.core.devices import DeviceName, find_device, mixed_precision
 from tsgm.core.errors import require, require_positive
-from tsgm.core.files import packaged
+from tsgm.core.files import packaged, write_text
 from tsgm.core.rig import Body
 from tsgm.houses import split_houses
 from tsgm.perception.encoders import LENIENT, EncoderConfig, Encoders
@@ -24,6 +24,7 @@ from tsgm.training.calibration import SAME_PLACE, calibrate
 from tsgm.training.contrastive import Keys, Prototypes, info_nce
 from tsgm.training.depth import depth_errors
 from tsgm.training.detection import detection_losses
+from tsgm.training.encoder_files import ENCODERS_FILE
 from tsgm.training.optimiser import OptimiserConfig
 from tsgm.training.pseudo_labels import LabelConfig, label_scene
 from tsgm.training.run import Run
@@ -184,8 +185,8 @@ def pretrain(config: PretrainConfig, out: Path) -> dict[str, float]:
     encoders.config = replace(
         encoders.config, place_threshold=scores["place_threshold"], object_threshold=scores["object_threshold"]
     )
-    encoders.save(out / "encoders.safetensors", run.provenance() | {"scores": scores})
-    (out / "metrics.json").write_text(json.dumps(scores, indent=2))
+    encoders.save(out / ENCODERS_FILE, run.provenance() | {"scores": scores})
+    write_text(out / "metrics.json", json.dumps(scores, indent=2))
     return scores
 
 

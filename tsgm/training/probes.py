@@ -27,7 +27,7 @@ from tsgm.tasks.surroundings import Surroundings
 from tsgm.training.config import load_train_config
 from tsgm.training.fleet import Fleet
 from tsgm.training.losses import teach
-from tsgm.training.train import lone_setup
+from tsgm.training.trainee import lone_setup
 
 RADII, BEARINGS = (1.0, 1.5, 2.0), tuple(range(-150, 181, 30))
 """Metres and degrees to the left, of the spots that are asked about."""

@@ -3,43 +3,32 @@
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tsgm.core.batch import Batch
-from tsgm.core.categories import CATEGORIES, GOALS, category_number
+from tsgm.core.categories import CATEGORIES, GOALS
 from tsgm.core.checkpoint import read_tensors, weights_hash
 from tsgm.core.devices import DeviceName, find_device, mixed_precision
 from tsgm.core.errors import require, require_positive
 from tsgm.core.files import write_text
-from tsgm.core.poses import quaternion_from_yaw
 from tsgm.core.rig import Body
 from tsgm.houses import split_houses
 from tsgm.perception.encoders import Encoders
-from tsgm.perception.segmenter import BACKGROUND, Segmenter, cues_of, reduced
-from tsgm.policy.shipped import SHIPPED
+from tsgm.perception.segmenter import BACKGROUND, Segmenter, cues_of
 from tsgm.sim.pool import ScenePool, SimulatorConfig
-from tsgm.sim.simulator import Simulator
 from tsgm.tasks.benchmark import split_scenes
-from tsgm.tasks.variation import Lens, Lenses, exposure
+from tsgm.training.encoder_files import ENCODERS_FILE, encoders_file
 from tsgm.training.optimiser import OptimiserConfig
+from tsgm.training.plates import VIEWS_PER_SCENE, Photographer, Plates
 from tsgm.training.run import Run
-from tsgm.training.snapshots import class_numbers
-
-VIEWS_PER_SCENE = 2
-SIZES = 0.87, 1.13
-"""The least and most by which a whole scene is made to seem larger."""
-CANDIDATES = 12
-"""Half of the views are from the nearest of so many spots to a goal object, since those fill few pixels otherwise."""
 
 
 @dataclass(frozen=True)
 class SegmenterConfig:
     encoders: str | None = None
-    """A file that pretraining wrote; null for the shipped encoders. They stay as they are."""
+    """Pretraining's folder or file, or any agent; null for the shipped encoders. They stay as they are."""
     optimiser: OptimiserConfig = field(default_factory=lambda: OptimiserConfig(learning_rate=3e-3, cool_down=0.6))
     frames: int = 300_000
     batch: int = 24
@@ -67,67 +56,6 @@ class SegmenterConfig:
         require_positive(self, but=("seed", "hold_out", "without_depth"))
 
 
-@dataclass
-class Plates(Batch):
-    rgb: Tensor
-    depth: Tensor
-    classes: Tensor
-    """(B, *THUMBNAIL)."""
-
-
-class Photographer:
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self._known: WeakKeyDictionary[Simulator, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
-
-    def plain(self, sim: Simulator, count: int) -> Plates:
-        """From anywhere on the largest floor."""
-        return self._photograph(sim, self._spots(sim, count), 1)
-
-    def varied(self, scenes: list[Simulator], without_depth: float) -> Plates:
-        rng, parts = self.rng, []
-        for sim in scenes:
-            spots, centres = self._spots(sim, CANDIDATES + VIEWS_PER_SCENE), self._facts(sim)[1]
-            if len(centres):
-                spots[-1] = spots[np.linalg.norm(spots - rng.choice(centres), axis=1).argmin()]
-            size = rng.uniform(*SIZES)
-            rise = (sim.rig.elevation + rng.uniform(-0.05, 0.22)) / size - sim.rig.elevation
-            parts.append(self._photograph(sim, spots[-VIEWS_PER_SCENE:] + np.array([0, rise, 0]), size))
-        plates = Plates.joined(parts)
-        rows = torch.arange(len(plates.rgb))
-        lenses = Lenses(len(rows), rows.device)
-        lenses.put(rows, [self._lens(without_depth) for _ in rows])
-        shown = lenses.apply(rows, plates.rgb, plates.depth, rng)
-        return Plates(shown.rgb, shown.depth, plates.classes)
-
-    def _lens(self, without_depth: float) -> Lens:
-        """One in eight shows no colour at all, which leaves only shape to go by."""
-        lens, luck = Lens.draw(self.rng), self.rng.random()
-        brightness = 0 if luck > 7 / 8 else exposure(self.rng, 0.15)
-        return lens._replace(colours=np.dot(brightness, lens.colours), has_depth=luck >= without_depth)
-
-    def _spots(self, sim: Simulator, count: int) -> np.ndarray:
-        return sim.navmesh.sample(self.rng, count, int(sim.navmesh.island_areas.argmax()))
-
-    def _photograph(self, sim: Simulator, positions: np.ndarray, size: float) -> Plates:
-        views = sim.render(positions, quaternion_from_yaw(self.rng.uniform(-np.pi, np.pi, len(positions))))
-        rgb, depth, instances = map(torch.from_numpy, (views.rgb, size * views.depth, views.instances))
-        if self.rng.random() < 0.5:  # Mirrored.
-            rgb, depth, instances = rgb.flip(2), depth.flip(2), instances.flip(2)
-        return Plates(rgb, depth, torch.from_numpy(self._facts(sim)[0].take(reduced(instances), mode="clip")))
-
-    def _facts(self, sim: Simulator) -> tuple[np.ndarray, np.ndarray]:
-        """The class of each instance id, with a last for all that are unlisted, and the centres of goal objects."""
-        if sim not in self._known:
-            require(
-                sim.shows_objects, f"{sim.path} shows no labelled object: name its meshes <category>_<id>, or move it"
-            )
-            goals = [one for one in sim.objects if 0 <= category_number(one.category) < len(GOALS)]
-            centres = np.array([one.box.mean(0) for one in goals if one.box is not None])
-            self._known[sim] = np.append(class_numbers(sim), -1) % (BACKGROUND + 1), centres
-        return self._known[sim]
-
-
 def segmentation_losses(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
     """Cross-entropy, and soft Dice over the batch so that a rare category counts. Goals count extra there."""
     surprises, classes = logits.flatten(0, 2).float().log_softmax(1), classes.flatten()
@@ -141,7 +69,7 @@ def train_segmenter(config: SegmenterConfig, out: Path) -> dict[str, float]:
     """Write `out`/encoders.safetensors, and return its scores on validation houses."""
     torch.manual_seed(config.seed)
     device, (training, validation) = find_device(config.device), _scenes(config)
-    source = Path(config.encoders or SHIPPED["imagegoal"])
+    source = encoders_file(config.encoders or "imagegoal")
     encoders = Encoders.load(source).to(device)
     encoders.segmenter, rig = None, encoders.config.rig
     segmenter = Segmenter(encoders.config.channels).to(device)
@@ -178,7 +106,7 @@ def train_segmenter(config: SegmenterConfig, out: Path) -> dict[str, float]:
     names = sorted({*origin["settings"]["scene_names"], *run.settings["scene_names"]})
     origin |= {"settings": origin["settings"] | {"scene_names": names}}
     encoders.config, encoders.segmenter = replace(encoders.config, segmenter=True), segmenter
-    encoders.save(out / "encoders.safetensors", origin | {"segmenter": run.provenance() | {"scores": scores}})
+    encoders.save(out / ENCODERS_FILE, origin | {"segmenter": run.provenance() | {"scores": scores}})
     write_text(out / "metrics.json", json.dumps(scores, indent=2))
     return scores
 

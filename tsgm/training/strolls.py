@@ -16,7 +16,7 @@ from tsgm.perception.encoders import Encoders, Percept
 from tsgm.perception.place_kinds import Glances
 from tsgm.perception.pose import Pose
 from tsgm.sim.navmesh import Navmesh
-from tsgm.sim.objects import read_rooms, rooms_at
+from tsgm.sim.objects import rooms_at
 from tsgm.sim.simulator import Simulator
 
 STRIDE = 0.6
@@ -58,7 +58,7 @@ def stroll(sim: Simulator, encoders: Encoders, rng: np.random.Generator, views: 
         view = seen.map(lambda tensor, step=step: tensor[step : step + 1])
         graph.update(view, replace(still, pose=poses.select([step]), view=view), encoders, GraphConfig())
 
-    rooms = read_rooms(sim.path.with_suffix(".objects.json"))
+    rooms = sim.rooms
     names = [*(room_type(room.name) for room in rooms), ""]
     glances, twinned = (Glances.of(percept).map(Tensor.cpu) for percept in (seen, twins))
     return Stroll(glances, twinned, [names[room] for room in rooms_at(rooms, positions)], graph.map(Tensor.cpu))

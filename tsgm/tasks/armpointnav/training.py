@@ -34,9 +34,10 @@ from tsgm.tasks.episodes import DIFFICULTIES
 from tsgm.tasks.sampling import SceneTooSmallError
 from tsgm.training.auxiliary import AUXILIARIES, Auxiliaries, Sizes
 from tsgm.training.optimiser import OptimiserConfig
-from tsgm.training.ranks import Ranks, on_ranks, suited_workers
+from tsgm.training.ranks import Ranks
 from tsgm.training.run import Run
 from tsgm.training.stage import Figures
+from tsgm.training.workers import on_ranks, suited_workers
 
 WAY_WEIGHT, WAY_SHARPNESS = 0.5, 30
 
