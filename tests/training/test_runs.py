@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tsgm import Agent, TsgmError
 from tsgm.core.checkpoint import read_tensors, weights_hash
 from tsgm.houses import split_houses
+from tsgm.training.auxiliary import AUXILIARIES
 from tsgm.training.train import train
 from tsgm.training.validation import merit
 
@@ -101,11 +102,18 @@ def test_a_run_killed_before_its_first_checkpoint_is_not_overwritten(configured,
     assert [line["frames"] for line in log_of(tmp_path)] == [4]
 
 
-def test_fewer_frames_leave_a_finished_run_as_it_was(configured, tmp_path):
-    train(configured("frames=8", "validation.episodes=0"), tmp_path)
-    files = {name: (tmp_path / name).read_bytes() for name in ("config.yaml", "progress.jsonl")}
-    train(configured("frames=4", "validation.episodes=0"), tmp_path)
-    assert files == {name: (tmp_path / name).read_bytes() for name in files}
+def test_a_finished_run_stays_as_it_was_until_it_is_trained_further(configured, tmp_path, monkeypatch):
+    def run(commit, frames):
+        monkeypatch.setattr("tsgm.training.run.current_commit", lambda: commit)
+        origin = read_tensors(train(configured(f"frames={frames}", "validation.episodes=0"), tmp_path), "agent")[1]
+        return origin["provenance"]["commit"], origin["provenance"]["settings"]["frames"]
+
+    assert run("first", 8) == ("first", 8)
+    files = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    for frames in (8, 4):
+        assert run("second", frames) == ("first", 8)
+        assert files == {path: path.read_bytes() for path in files}
+    assert run("third", 12) == ("third", 12)
 
 
 def test_two_runs_cannot_share_a_folder(configured, tmp_path):
@@ -163,7 +171,7 @@ def test_nan_stops_the_run_and_leaves_the_checkpoint(configured, tmp_path, log_o
 
 
 def test_fine_tuning_on_bare_scenes_never_ships_a_worse_agent(tsgm, tiny, tmp_path):
-    (scenes := tmp_path / "scenes").mkdir()
+    (scenes := tmp_path / "Ann's scenes: 2").mkdir()
     house = split_houses("train", 1)[0]
     for number in range(5):
         for suffix in (".glb", ".navmesh"):
@@ -171,7 +179,7 @@ def test_fine_tuning_on_bare_scenes_never_ships_a_worse_agent(tsgm, tiny, tmp_pa
     ruinous = "imitation.optimiser.learning_rate=0.3", "ppo.share=0", "validation.max_steps=40", "validation.episodes=2"
     out = tmp_path / "run"
     printed = tsgm(
-        "train", "imagegoal", "--from", "shipped", f"scenes={scenes}", "--out", out, "--frames", 8, *tiny, *ruinous
+        "train", "imagegoal", "--from", "shipped", "--scenes", scenes, "--out", out, "--frames", 8, *tiny, *ruinous
     )
     assert "Keeping mine_4 for validation" in printed.err and "The best in validation was start" in printed.err
     assert hash_of(out) == hash_of(None) != hash_of(out / "imitation.safetensors")
@@ -179,3 +187,16 @@ def test_fine_tuning_on_bare_scenes_never_ships_a_worse_agent(tsgm, tiny, tmp_pa
     assert known == Agent.load().navigator.known_scenes | {f"mine_{number}" for number in range(5)}
     provenance = read_tensors(out / "imitation.safetensors", "agent")[1]["provenance"]
     assert provenance["start"]["frames"] > 1000 and provenance["settings"]["imitation"]["teacher_phase"] == 0
+
+
+def test_a_loss_that_would_have_no_effect_or_displace_ours_is_refused(configured, tmp_path):
+    def stop(step):
+        return {"stop": step.predictions["stop"].mean()}
+
+    with pytest.raises(TsgmError, match="apply only in imitation"):
+        train(configured("imitation.share=0"), tmp_path, losses=[stop])
+    with pytest.raises(TsgmError, match=r"two losses are named .'stop'"):
+        train(configured(), tmp_path, losses=[stop])
+    for name, stages in (("visible", ()), ("entropy", ("imitation.share=0", "ppo.critic_warm_up=0"))):
+        with pytest.raises(TsgmError, match=f"two losses are named .*{name}'"):
+            train(configured(*stages), tmp_path, auxiliaries={name: AUXILIARIES["visibility"]})

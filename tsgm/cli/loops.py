@@ -13,7 +13,7 @@ def loops(
 ) -> None:
     """Score the place encoder alone against a walk's known loops."""
     from tsgm.perception.encoders import Encoders
-    from tsgm.policy.navigator import SHIPPED
+    from tsgm.policy.shipped import SHIPPED
     from tsgm.robot.loops import score_walk
 
     for name, scores in score_walk(frames, truth, Encoders.load(encoders or SHIPPED["imagegoal"])).items():

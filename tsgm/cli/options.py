@@ -21,12 +21,15 @@ Videos = Annotated[int, typer.Option(help="How many episodes the report shows.")
 Workers = Annotated[int | None, typer.Option(help="Processes; by default one a core. The results are the same.")]
 
 
-def with_options(overrides: list[str] | None, **options: int | None) -> list[str]:
+def with_options(overrides: list[str] | None, **options: int | str | Path | None) -> list[str]:
     """The overrides, followed by each option that was given."""
-    return [*(overrides or []), *(f"{key}={value}" for key, value in options.items() if value is not None)]
+    return [*(overrides or []), *(f"{key}={_as_yaml(value)}" for key, value in options.items() if value is not None)]
 
 
 def with_data(overrides: list[str] | None, **paths: Path | None) -> list[str]:
     """The overrides, followed by each path that was given, as a setting of a benchmark's data."""
-    quoted = {key: str(path).replace("'", "''") for key, path in paths.items() if path}
-    return [*(overrides or []), *(f"data.{key}='{text}'" for key, text in quoted.items())]
+    return with_options(overrides, **{f"data.{key}": path for key, path in paths.items()})
+
+
+def _as_yaml(value: int | str | Path) -> str:
+    return str(value) if isinstance(value, int) else "'{}'".format(str(value).replace("'", "''"))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from tsgm.cli.options import CheckpointEvery, ConfigFile, Frames, Out, Overrides, with_options
+from tsgm.cli.options import CheckpointEvery, ConfigFile, Frames, Out, Overrides, Scenes, with_options
 from tsgm.cli.own_tasks import TASKS, commands_of
 from tsgm.core.errors import require
 
@@ -14,6 +14,7 @@ def train(
     task: Annotated[str, typer.Argument(help=f"What to learn: {', '.join(TASKS)}.")],
     out: Out,
     overrides: Overrides = None,
+    scenes: Scenes = None,
     frames: Frames = None,
     checkpoint_every: CheckpointEvery = None,
     start: Annotated[
@@ -28,11 +29,9 @@ def train(
 ) -> None:
     """Train an agent by imitation and then PPO, and keep the best in validation. The same command resumes."""
     require(task in TASKS, f"there is no task '{task}' to train: use {', '.join(TASKS)}")
-    settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every)
+    settings = with_options(overrides, frames=frames, checkpoint_every=checkpoint_every, scenes=scenes, start=start)
     if auxiliary:
         settings.append(f"auxiliary={json.dumps(auxiliary)}")
-    if start:
-        settings.append("start='{}'".format(start.replace("'", "''")))
     if commands := commands_of(task):
         print(f"Wrote {commands.train(out, config, settings, workers)}")
         return

@@ -16,7 +16,7 @@ from tsgm.training.fleet import Fleet
 from tsgm.training.losses import teach
 from tsgm.training.optimiser import OptimiserConfig
 from tsgm.training.returns import DISCOUNT, advantages_of
-from tsgm.training.stage import Figures, Setup
+from tsgm.training.stage import Figures, Setup, joined_losses
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,8 @@ class Imitation:
             before, (inputs, output, labels) = fleet.state, fleet.look()
             self._backlog.add(before, inputs, output, labels)
             step = teach(inputs, output.predictions, labels, shortest, radius, panorama)
-            for loss in setup.losses:
-                for name, value in loss(step).items():
-                    terms[name].append(value)
+            for name, value in joined_losses(*(loss(step) for loss in setup.losses)).items():
+                terms[name].append(value)
 
             # A wrong stop is overruled, so that the student goes on learning at the place that fooled it.
             is_overruled = (output.action == Action.STOP) & (labels.distance >= radius)
@@ -81,8 +80,10 @@ class Imitation:
             if "value" in output.predictions:
                 outcomes.append((output.predictions["value"], outcome.rewards, outcome.stopped, outcome.timed_out))
 
-        losses = {name: torch.stack(values).mean() for name, values in terms.items()} | self._backlog.losses()
-        return losses | ({"value": _value_loss(*map(torch.stack, zip(*outcomes, strict=True)))} if outcomes else {})
+        losses = {name: torch.stack(values).mean() for name, values in terms.items()}
+        auxiliary = self._backlog.losses()
+        critic = {"value": _value_loss(*map(torch.stack, zip(*outcomes, strict=True)))} if outcomes else {}
+        return joined_losses(losses, auxiliary, critic)
 
 
 def _value_loss(values: Tensor, rewards: Tensor, stopped: Tensor, timed_out: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from tsgm.training.auxiliary.interface import Notes, joined_notes
 from tsgm.training.fleet import Fleet
 from tsgm.training.optimiser import OptimiserConfig
 from tsgm.training.returns import DISCOUNT, advantages_of
-from tsgm.training.stage import Figures, Setup
+from tsgm.training.stage import Figures, Setup, joined_losses
 
 GENTLE = OptimiserConfig("adam", 1e-4, 0, max_gradient_norm=0.5, epsilon=1e-5, critic_factor=10, warm_up=0.15)
 
@@ -155,7 +155,7 @@ class PPO:
                     )
                 losses = {f"loss/{name}": _mean(loss, old.is_known) for name, loss in losses.items()}
                 if rollout.notes and not is_warming_up:
-                    losses |= self._auxiliary_losses(rollout, predictions["belief"], columns)
+                    losses = joined_losses(losses, self._auxiliary_losses(rollout, predictions["belief"], columns))
                 self.setup.optimiser.descend(torch.stack(list(losses.values())).sum(), progress)
 
                 watched = {"ppo/entropy": now.entropy(), "ppo/divergence": log_ratio.expm1() - log_ratio}

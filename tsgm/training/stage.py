@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tsgm.core.errors import require
 from tsgm.policy.navigator import Navigator
 from tsgm.sim.pool import ScenePool
 from tsgm.tasks.protocol import Protocol
@@ -20,6 +21,15 @@ Losses = Callable[[Step], dict[str, Tensor]]
 """Named scalars, which are summed and logged as `loss/NAME`."""
 Figures = dict[str, Tensor | float]
 """Scalars to log, by their full names. Tensors may stay on the device: they are fetched together."""
+
+
+def joined_losses(*parts: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A researcher's loss with the name of one of ours would otherwise replace it without a sign."""
+    losses: dict[str, Tensor] = {}
+    for part in parts:
+        require(losses.keys().isdisjoint(part), f"two losses are named {sorted(losses.keys() & part)}: rename yours")
+        losses |= part
+    return losses
 
 
 @dataclass(frozen=True)
