@@ -7,7 +7,7 @@ from tsgm import Agent
 from tsgm.evaluation.drivers import ContestantDriver, NavigatorDriver
 from tsgm.evaluation.robots import RobotDriver
 from tsgm.evaluation.runner import run_episodes
-from tsgm.reports.frames import GOAL, FramePainter
+from tsgm.reports.frames import FramePainter
 from tsgm.tasks.benchmark import Benchmark
 from tsgm.tasks.protocol import Protocol
 from tsgm.tasks.round_trips import sample_round_trip
@@ -31,7 +31,7 @@ def test_the_shipped_agent_walks_back_and_a_batch_does_as_one_agent_does(house, 
     assert alone[0].legs == batch[0].legs
 
     painter, turn = FramePainter(replay), results[0].legs[0]["steps"]
-    first, last_of_first, second = (painter.draw(step)[GOAL] for step in (0, turn - 1, turn))
+    first, last_of_first, second = (painter.draw(step)[painter.layout.goal] for step in (0, turn - 1, turn))
     assert (first == last_of_first).all() and (first != second).any()
 
 

@@ -13,7 +13,7 @@ from tsgm.evaluation.runner import run_episodes
 from tsgm.evaluation.suites import Suite
 from tsgm.perception.encoders import Encoders
 from tsgm.policy.rsvg.chart import WALL
-from tsgm.reports.summary import paired_ratio
+from tsgm.reports.intervals import paired_ratio
 from tsgm.tasks.benchmark import load_benchmark
 from tsgm.tasks.cameras import present_view
 from tsgm.tasks.walk import Walk

@@ -1,10 +1,30 @@
 from dataclasses import replace
+from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
 from tsgm.core.actions import Action
-from tsgm.reports.records import EpisodeResult, GraphSketch, Moment, Replay
+from tsgm.reports.records import Attention, EpisodeResult, GraphSketch, Moment, Replay
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.words = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = " ".join(self.words)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.words += data.split()
+
+
+@pytest.fixture
+def read_page():
+    return Page
 
 
 def rectangle(west, north, east, south, height):
@@ -37,6 +57,9 @@ def replay(make_result):
             object_categories=np.array([2]),
             boxes=np.empty((0, 4)),
             box_categories=np.empty(0, dtype=int),
+            recalled_places=places,
+            recalled_objects=np.array([0]),
+            attention=Attention(0.75, 0.16 * (places == 0), np.array([0.09])),
         )
         action = Action.STOP if step == 8 else Action.FORWARD
         moments.append(Moment(rgb, np.array([1.0 + step, 0, 1]), -np.pi / 2, action, graph))

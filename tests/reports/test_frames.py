@@ -5,9 +5,9 @@ import pytest
 
 from tsgm.core.errors import TsgmError
 from tsgm.core.rig import Rig
-from tsgm.reports import frames, palette
-from tsgm.reports.frames import FramePainter
-from tsgm.reports.records import GraphSketch
+from tsgm.reports import frames, graph_panels, palette
+from tsgm.reports.frames import FramePainter, Layout
+from tsgm.reports.records import Attention, GraphSketch
 from tsgm.reports.top_down import TopDownMap
 
 
@@ -27,15 +27,19 @@ def colour_at(replay, step, x, z):
 
 def test_straight_ahead_is_in_the_middle(replay):
     assert Rig().column_bearings()[int(replay.ahead * 252)] == 0
-    view = FramePainter(replay).draw(0)[frames.VIEW]
+    view = FramePainter(replay).draw(0)[Layout.of(replay).view]
     assert np.flatnonzero(view[60, :, 0] > 200).tolist() == [251, 252]
 
 
-@pytest.mark.parametrize(("shape", "shown"), [((256, 1008), (128, 504)), ((64, 64), (128, 128)), ((8, 252), (16, 504))])
+@pytest.mark.parametrize(
+    ("shape", "shown"), [((256, 1008), (128, 504)), ((96, 128), (288, 384)), ((8, 252), (16, 504))]
+)
 def test_other_sizes_keep_their_proportions(replay, shape, shown):
     rgb = np.full((*shape, 3), 99, dtype=np.uint8)
-    frame = FramePainter(replace(with_moments(replay, rgb=rgb), goal_rgb=rgb)).draw(0)
-    for panel in (frames.VIEW, frames.GOAL):
+    painter = FramePainter(replace(with_moments(replay, rgb=rgb), goal_rgb=rgb))
+    frame = painter.draw(0)
+    assert len(frame) % 16 == 0
+    for panel in (painter.layout.view, painter.layout.goal):
         mask = painted(frame[panel], 99)
         assert (mask.any(axis=1).sum(), mask.any(axis=0).sum()) == shown
 
@@ -51,7 +55,7 @@ def test_other_sizes_keep_their_proportions(replay, shape, shown):
 )
 def test_boxes_roll_and_wrap_with_the_panorama(replay, left, right, sides):
     graph = replace(replay.moments[0].graph, boxes=np.array([[left, 20.0, right, 50]]), box_categories=np.array([3]))
-    view = FramePainter(with_moments(replay, graph=graph)).draw(0)[frames.VIEW]
+    view = FramePainter(with_moments(replay, graph=graph)).draw(0)[Layout.of(replay).view]
     outline = painted(view, palette.CATEGORY_COLOURS[3])
     assert np.flatnonzero(outline[70]).tolist() == sides
     assert outline[99].sum() == 2 * (right - left)
@@ -103,9 +107,17 @@ def test_only_the_last_frame_tells_the_outcome(replay, make_result, success, col
 
 
 def test_an_empty_graph_floor_and_path_still_draw(replay):
-    graph = GraphSketch(**{field.name: np.array([]) for field in fields(GraphSketch)} | {"current": -1})
+    graph = GraphSketch(**{field.name: np.empty(0, int) for field in fields(GraphSketch)})
+    graph = replace(graph, edges=np.empty((0, 2), int), current=-1, attention=Attention(1.0, np.empty(0), np.empty(0)))
     bare = replace(replay, floor=np.empty((0, 3, 3)), shortest_path=np.empty((0, 3)))
     assert colour_at(with_moments(bare, graph=graph), 0, 4, 3) == palette.PANEL
+    painter = FramePainter(with_moments(bare, graph=graph))
+    assert painted(painter.layout.panel(painter.draw(0), 2)[graph_panels.BAR], palette.MUTED).all()
+
+
+def test_an_agent_with_no_memory_gets_no_panels_for_graphs(replay):
+    frame, layout = FramePainter(with_moments(replay, graph=None)).draw(8), Layout.of(replay)
+    assert len(frame) == layout.tiles[0][0].stop < layout.rows
 
 
 def test_a_replay_without_moments_is_an_error(replay):

@@ -7,7 +7,8 @@ from rich.console import Console
 from scipy import stats
 
 from tsgm.core.errors import TsgmError
-from tsgm.reports.summary import failures_line, results_table, summarise
+from tsgm.reports.summary import summarise
+from tsgm.reports.tables import failures_line, results_table
 
 
 def printed(table):

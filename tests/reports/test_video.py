@@ -1,9 +1,8 @@
 import imageio_ffmpeg
 import numpy as np
 
-from tsgm.reports import frames
-from tsgm.reports.frames import FramePainter
-from tsgm.reports.video import HELD_FRAMES, write_video
+from tsgm.reports.frames import FramePainter, Layout
+from tsgm.reports.video import write_video
 
 
 def test_the_video_is_h264_and_decodes_to_the_frames_drawn(replay, tmp_path):
@@ -12,7 +11,7 @@ def test_the_video_is_h264_and_decodes_to_the_frames_drawn(replay, tmp_path):
     header, *decoded = imageio_ffmpeg.read_frames(str(path))
     assert header["codec"] == "h264"
     assert header["pix_fmt"].startswith("yuv420p")
-    assert len(decoded) == len(replay.moments) + HELD_FRAMES
+    assert len(decoded) == len(replay.moments)
     assert list(path.parent.iterdir()) == [path]
     content = path.read_bytes()
     assert content.index(b"moov") < content.index(b"mdat")
@@ -22,4 +21,4 @@ def test_the_video_is_h264_and_decodes_to_the_frames_drawn(replay, tmp_path):
     for step in (0, 4, 8):
         seen = np.frombuffer(decoded[step], dtype=np.uint8).reshape(drawn[0].shape)
         assert np.abs(drawn - seen).mean(axis=(1, 2, 3)).argmin() == step
-        assert np.abs(seen[frames.GOAL].mean(axis=(0, 1)) - replay.goal_rgb[0, 0]).max() < 4
+        assert np.abs(seen[Layout.of(replay).goal].mean(axis=(0, 1)) - replay.goal_rgb[0, 0]).max() < 4

@@ -6,7 +6,7 @@ import pytest
 
 from tsgm import TsgmError
 from tsgm.evaluation.suites import suite_file
-from tsgm.reports.comparison import RunRecord, write_comparison
+from tsgm.reports.study import RunRecord, write_comparison
 from tsgm.training.study import Study
 
 STUDY = """

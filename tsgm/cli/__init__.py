@@ -9,6 +9,7 @@ from tsgm.cli import (
     atlas,
     bench,
     check_cuda,
+    compare,
     demo,
     deploy,
     detect,
@@ -46,6 +47,7 @@ app.command()(atlas.atlas)
 app.add_typer(detector.app, name="detector")
 app.command()(evaluate.evaluate)
 app.command()(suite.suite)
+app.command()(compare.compare)
 app.command()(probe.probe)
 app.command()(adapt.adapt)
 app.command(context_settings={"ignore_unknown_options": True})(deploy.deploy)  # Those after --ros-args are ROS's.

@@ -16,7 +16,7 @@ def detect(
 ) -> None:
     """Draw what a COCO detector finds in your own pictures."""
     from tsgm.core.config import load_config
-    from tsgm.reports.pictures import PictureConfig, draw_detections
+    from tsgm.photos.pictures import PictureConfig, draw_detections
 
     config = load_config(PictureConfig(), None, overrides or [])
     for path, names in draw_detections(images, out, config, panoramas):

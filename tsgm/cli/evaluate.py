@@ -9,7 +9,8 @@ from tsgm.core.errors import require
 
 if TYPE_CHECKING:
     from tsgm.evaluation.evaluate import EvaluateConfig
-    from tsgm.reports.summary import Published, Summary
+    from tsgm.reports.summary import Summary
+    from tsgm.reports.tables import Published
 
 
 def evaluate(
@@ -52,7 +53,7 @@ def evaluate_and_print(config: "EvaluateConfig", agent: str | None, published: "
 def _print(summaries: "dict[str, Summary]", out: Path, published: "Published | None" = None) -> None:
     from rich.console import Console
 
-    from tsgm.reports.summary import categories_table, failures_line, legs_table, results_table
+    from tsgm.reports.tables import categories_table, failures_line, legs_table, results_table
 
     Console().print(results_table(summaries, published))
     if (own := next(iter(summaries.values()))).get("by_category"):

@@ -122,19 +122,10 @@ class NavigatorDriver(Driver):
         return self.actions
 
     def sketch(self, row: int) -> GraphSketch:
-        graph = self.state.graph.select([row]).map(torch.Tensor.cpu)
-        detections = self.inputs.view.detections.map(torch.Tensor.cpu)
-        stored, seen = graph.objects.scores > 0, detections.scores[row] > 0
-        steps_before = sum(leg.steps for leg in list(self.rows)[row].legs) + 1 - int(graph.step)
-        return GraphSketch(
-            place_steps=graph.places.first_seen[graph.places.used].numpy() + steps_before,
-            edges=graph.places.edges[0].triu().nonzero().numpy(),
-            current=int(graph.places.current),
-            object_places=graph.objects.places[stored].numpy(),
-            object_categories=graph.objects.categories[stored].numpy(),
-            boxes=detections.boxes[row, seen].numpy(),
-            box_categories=detections.categories[row, seen].numpy(),
-        )
+        from tsgm.evaluation.sketches import sketch_row  # It imports the networks, which other drivers do without.
+
+        step = sum(leg.steps for leg in list(self.rows)[row].legs)
+        return sketch_row(self.navigator.policy, self.inputs, self.output, self.state, row, step)
 
     def _is_blocked(self, walk: Walk, previous: int) -> bool:
         """The benchmarks give no collision flag."""

@@ -3,42 +3,31 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numba
 
-from tsgm.core.ablations import RsvgConfig
-from tsgm.core.categories import plain_name
-from tsgm.core.checkpoint import weights_hash
 from tsgm.core.devices import find_device
-from tsgm.core.errors import require, require_positive
+from tsgm.core.errors import require_positive
 from tsgm.core.files import write_text
 from tsgm.core.progress import console, progress_bar
-from tsgm.core.rig import Body
 from tsgm.evaluation import groups
-from tsgm.evaluation.drivers import Contestant, ContestantDriver, Driver, NavigatorDriver, RuleDriver, random_action
+from tsgm.evaluation.entrants import Entrant, Entry, loaded
 from tsgm.evaluation.scenes import OpenScenes
 from tsgm.evaluation.workers import prepare_workers
-from tsgm.policy.shipped import SHIPPED, agent_file
-from tsgm.reports.atlas import AtlasSketch
+from tsgm.reports.intervals import paired_ratio
 from tsgm.reports.results import write_results
-from tsgm.reports.summary import Summary, conditions_markdown, paired_ratio, summarise
-from tsgm.tasks.benchmark import Benchmark, Robot
-from tsgm.tasks.episodes import Episode
-from tsgm.tasks.expert import expert_action
-from tsgm.tasks.walk import Walk
+from tsgm.reports.summary import Summary, summarise
+from tsgm.reports.tables import conditions_markdown
+from tsgm.tasks.benchmark import Benchmark
 
-BUILT_IN: dict[str, Callable[[Walk], int]] = {"expert": expert_action, "random": random_action}
 FEW_EPISODES = 100
 """So few usually make one group, and need no workers."""
 WORKERS_PER_GPU = 4
 """By default, since each holds its own CUDA context."""
-
-Entrant = Contestant | str | Path | None
-"""An object, a checkpoint, "rsvg", "expert", "random", or None for the shipped agent."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +61,8 @@ def evaluate_conditions(configs: Mapping[str, EvaluateConfig], out: Path, agent:
     The same call resumes, and does not run a finished condition again until the table has been written.
     """
     rows, kept, scores = {}, [], []
-    agent = _loaded(agent, next(iter(configs.values())))  # Once, since training may be replacing its file.
+    first = next(iter(configs.values()))
+    agent = loaded(agent, first.benchmark, first.perception)  # Once, since training may be replacing its file.
     for number, (condition, config) in enumerate(configs.items(), 1):
         console.print(f"{number} of {len(configs)}: {condition}")
         summaries, kept_in = _evaluate(replace(config, perception=()), agent)
@@ -95,16 +85,10 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     workers = config.workers or (min(cores, WORKERS_PER_GPU) if find_device(benchmark.device).type == "cuda" else cores)
     if workers > 1 and (config.limit is None or config.limit > FEW_EPISODES):
         prepare_workers(groups.__name__, "tsgm.agent")
-    agent = _loaded(agent, config)
-    name, driver, identity = _driver(agent, benchmark)
-    require(driver.atlas or benchmark.rsvg == RsvgConfig(), "the rsvg settings are only for that agent: --agent rsvg")
+    entry = Entry(loaded(agent, benchmark, config.perception), benchmark)
     data = benchmark.load()
     episodes = data.episodes[: config.limit]
-    if benchmark.kept == "all" and any(episode.onward for episode in episodes):
-        driver = _driver(agent, benchmark, needs_pilot=True)[1]
-    driver.keeps_memory = benchmark.kept != "nothing"
-    if isinstance(driver, NavigatorDriver) and benchmark.task == "objectgoal":
-        _require_known(episodes, driver.navigator.config.categories)
+    name, identity, driver = entry.name, entry.identity, entry.driver(episodes)
 
     seen = sorted({data.scenes[episode.scene].stem for episode in episodes} & driver.known_scenes)
     if seen:
@@ -125,63 +109,6 @@ def _evaluate(config: EvaluateConfig, agent: Entrant) -> tuple[dict[str, Summary
     summaries = {name: summarise(results), "random": summarise(list(outcome.baseline.values()))}
     write_results(out, f"{name} on {benchmark.data}", summaries, results, replays, settings, driver.atlas)
     return summaries, kept_in
-
-
-def _loaded(agent: Entrant, config: EvaluateConfig) -> Contestant | str:
-    """An object, or the name of a built-in agent."""
-    if isinstance(agent, str) and agent not in BUILT_IN:
-        names = ", ".join([*SHIPPED, *BUILT_IN])
-        require(
-            agent in SHIPPED or Path(agent).exists(), f"there is no agent '{agent}': give {names} or a run's folder"
-        )
-        agent = agent_file(agent)
-    if agent is None or isinstance(agent, Path):
-        from tsgm.agent import Agent  # Its networks take seconds to import.
-
-        return Agent.load(agent, config.benchmark.task, device=config.benchmark.device, perception=config.perception)
-    require(not config.perception, f"{' '.join(config.perception)} is only for a tsgm agent's file: leave it out")
-    return agent
-
-
-def _driver(agent: Contestant | str, benchmark: Benchmark, needs_pilot: bool = False) -> tuple[str, Driver, str | None]:
-    """The agent's name, its driver, and what tells it from any other agent, where that can be known."""
-    if isinstance(agent, str):
-        return agent, RuleDriver(BUILT_IN[agent]), agent
-    from tsgm.agent import Agent
-    from tsgm.evaluation.robots import RobotDriver
-    from tsgm.policy.rsvg import RsvgPolicy
-
-    if type(agent) is not Agent:
-        require(not benchmark.true_detections, "true_detections is only for tsgm's own agents: leave it out")
-        require(not benchmark.blank_graph, "blank_graph is only for tsgm's own agents: leave it out")
-        require(benchmark.robot == Robot(), "robot.* is only for tsgm's own agents: leave it out")
-        return type(agent).__name__, ContestantDriver(agent, benchmark.depth), None
-    if benchmark.blank_graph:
-        agent = Agent(agent.navigator.blanked())
-    navigator = agent.navigator
-    task = navigator.config.task
-    require(task == benchmark.task, f"the agent is for {task} and the episodes for {benchmark.task}: change one")
-    require(task == "objectgoal" or not benchmark.true_detections, "true_detections is only for object goals")
-    navigator.fit_robot(benchmark.rig, benchmark.motion.gait, benchmark.body.radius)
-    identity = f"{weights_hash(navigator)} {navigator.config} {navigator.encoders.config}"
-    name = ("rsvg" if navigator.config.network == "rsvg" else "tsgm") + " (privileged)" * benchmark.true_detections
-    driver = NavigatorDriver(navigator, benchmark.depth, benchmark.true_detections)
-    if needs_pilot or benchmark.robot != Robot() or benchmark.body.radius > Body.radius:
-        driver = RobotDriver(agent, benchmark)
-    if isinstance(policy := navigator.policy, RsvgPolicy):
-        policy.config = benchmark.rsvg
-        driver.atlas = AtlasSketch(navigator.config.kinds, *(one.cpu().numpy() for one in policy.atlas.buffers()))
-    return name, driver, hashlib.sha256(identity.encode()).hexdigest()
-
-
-def _require_known(episodes: list[Episode], known: tuple[str, ...]) -> None:
-    asked = {name for one in episodes if one.targets for name in one.categories}
-    unknown = sorted(name for name in asked if plain_name(name) not in known)
-    require(
-        not unknown,
-        f"the episodes ask for {', '.join(unknown)}, which the agent does not know. To score it on those that it does, "
-        f"add 'data.categories=[{','.join(known)}]'",
-    )
 
 
 def _progress_folder(out: Path, settings: Mapping[str, Any], scenes: dict[str, Path]) -> Path:

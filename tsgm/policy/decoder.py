@@ -1,4 +1,4 @@
-"""Memory decoders: attention from the present to the mixer's nodes. Each may attend to a null node instead."""
+"""`compact`'s memory decoder: attention from the present to the mixer's nodes, or to a null node instead."""
 
 import torch
 from torch import Tensor, nn
@@ -11,14 +11,21 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, used: Tensor) -> Tenso
 
     The null node has a key and a value of zero, so an empty memory reads as nothing.
     """
-    keys, values = (nn.functional.pad(tensor, (0, 0, 0, 0, 1, 0)).transpose(1, 2) for tensor in (keys, values))
+    return (_weights(queries, keys, used) @ _with_null(values)).transpose(1, 2).flatten(2)
+
+
+def _weights(queries: Tensor, keys: Tensor, used: Tensor) -> Tensor:
     unused = nn.functional.pad(~used, (1, 0))[:, None, None] * -1e4
-    weights = (queries.transpose(1, 2) @ keys.mT + unused).softmax(3)
-    return (weights @ values).transpose(1, 2).flatten(2)
+    return (queries.transpose(1, 2) @ _with_null(keys).mT + unused).softmax(3)
+
+
+def _with_null(nodes: Tensor) -> Tensor:
+    """(B, N, HEADS, size) -> (B, HEADS, 1 + N, size)."""
+    return nn.functional.pad(nodes, (0, 0, 0, 0, 1, 0)).transpose(1, 2)
 
 
 class SectorDecoder(nn.Module):
-    """`compact`'s: each sector attends to the nodes, favouring those that are reached by setting out its way."""
+    """Each sector attends to the nodes, favouring those that are reached by setting out its way."""
 
     def __init__(self, size: int, node_size: int, head_size: int = 6) -> None:
         super().__init__()
@@ -30,10 +37,20 @@ class SectorDecoder(nn.Module):
 
     def forward(self, sectors: Tensor, facing: Tensor, nodes: Tensor, directions: Tensor, used: Tensor) -> Tensor:
         """`facing` (SECTORS,) and `directions` (B, N) are complex, of length 1."""
+        return self.output(attend(*self._project(sectors, facing, nodes, directions), used))
+
+    def weights(self, sectors: Tensor, facing: Tensor, nodes: Tensor, directions: Tensor, used: Tensor) -> Tensor:
+        """(B, HEADS, SECTORS, 1 + N): how `forward` shares its attention between the null node and the others."""
+        queries, keys, _ = self._project(sectors, facing, nodes, directions)
+        return _weights(queries, keys, used)
+
+    def _project(
+        self, sectors: Tensor, facing: Tensor, nodes: Tensor, directions: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         asked = self.query(sectors).unflatten(2, (HEADS, -1)) / self.head_size**0.5
         keys, values, interest = self.key_value(nodes).unflatten(2, (HEADS, -1)).split(self.head_size, 3)
         # The bias, focus * (cos(angle) - 1) + interest, rides in the dot product as three more dimensions.
         focus = self.log_focus.exp()
         own = nn.functional.pad(torch.view_as_real(facing), (0, 1), value=1)[:, None].expand(*asked.shape[:3], 3)
         keys = torch.cat([keys, focus * torch.view_as_real(directions)[:, :, None], 3 * interest - focus], 3)
-        return self.output(attend(torch.cat([asked, own], 3), keys, values, used))
+        return torch.cat([asked, own], 3), keys, values

@@ -1,5 +1,7 @@
-"""The table and the learning curves that set a study's arms side by side."""
+"""Several evaluations on one page, with paired differences wherever two ran the same episodes."""
 
+import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,77 +10,117 @@ from typing import Any
 import numpy as np
 
 from tsgm.core.errors import require
-from tsgm.core.files import write_text
-from tsgm.reports.markdown import markdown_table
-from tsgm.reports.plots import Line, write_plots
-from tsgm.reports.summary import mean_interval, parts_of, rate_with_interval
+from tsgm.reports.intervals import paired_rate_interval, paired_success_interval
+from tsgm.reports.records import FAILURES, EpisodeResult
+from tsgm.reports.results import read_results
+from tsgm.reports.summary import Summary, in_order, side_by_side, summarise
+from tsgm.reports.templates import flattened, write_page
 
-CURVES = {"train/success": "Success in training, %", "train/spl": "SPL in training, %"}
-MEASURES = {"success": "success", "spl": "SPL"}
+Keyed = dict[tuple[Any, ...], EpisodeResult]
+"""Results under keys that are equal in two runs only for the same episode."""
+_INTERVALS = {"success": paired_success_interval, "spl": paired_rate_interval, "soft_spl": paired_rate_interval}
 
 
 @dataclass(frozen=True)
-class RunRecord:
-    """Of one trained agent."""
+class Comparison:
+    """By the runs' names. The first run is the baseline."""
 
-    settings: list[str]
-    commit: str | None
-    curves: dict[str, list[list[float]]]
-    """By the name of a figure, its [frames, value] points."""
-    tests: dict[str, dict[str, Any]]
-    """By name: what was `asked`, the `summary`, and the `episodes`' sha256 and their success, spl and is_hard."""
+    summaries: dict[str, Summary]
+    differences: dict[str, Summary]
+    """Shaped like summaries: of each later run less the baseline, over the episodes that they share, if any."""
+    warnings: list[str]
 
 
-def write_comparison(arms: Mapping[str, Sequence[RunRecord]], tests: Sequence[str], out: Path) -> None:
-    """table.md and curves.svg. Each arm has a record for each of its seeds."""
-    tables = []
-    for test in tests:
-        taken = {
-            arm: own for arm, runs in arms.items() if (own := [run.tests[test] for run in runs if test in run.tests])
-        }
-        require(
-            len({run["episodes"]["sha256"] for runs in taken.values() for run in runs}) <= 1,
-            f"the arms in {out} took '{test}' on different episodes: delete the files of the stale ones",
+def compare(folders: Sequence[Path], out: Path) -> Comparison:
+    """Write the page `out`, from folders that `evaluate` wrote."""
+    require(len(folders) > 1, "give two evaluation folders or more: the first is the baseline")
+    require(out.suffix.lower() in (".html", ".htm") and not out.is_dir(), f"--out must be an .html file, not {out}")
+    runs, settings = {}, {}
+    for name, folder in _named(folders).items():
+        require(out.resolve() != (folder / "report.html").resolve(), f"{out} is that run's own report: name another")
+        results, own = read_results(folder)
+        runs[name], settings[name] = _keyed(results, own["episodes_sha256"]), dict(flattened(own))
+
+    (first, baseline), *others = runs.items()
+    paired = {name: run for name, run in others if not run.keys().isdisjoint(baseline)}
+    comparison = Comparison(
+        {name: summarise(list(run.values())) for name, run in runs.items()},
+        {name: _differences(run, baseline) for name, run in paired.items()},
+        [warning for name, run in others if (warning := _mismatch(name, run, first, baseline))]
+        + [
+            f"{name} was trained on {len(own['seen_in_training'])} of the scenes that it was scored in."
+            for name, own in settings.items()
+            if own.get("seen_in_training")
+        ],
+    )
+    write_page(
+        out,
+        "comparison.html",
+        title=f"{others[0][0] if len(others) == 1 else f'{len(others)} runs'} against {first}",
+        **vars(comparison),
+        first=first,
+        groups=side_by_side(comparison.summaries),
+        paired_groups=side_by_side(comparison.differences),
+        categories=side_by_side(comparison.summaries, "by_category")[:-1],
+        meanings=FAILURES,
+        difficulties=in_order(result.difficulty for result in baseline.values()),
+        episodes=[(result, [run.get(key) for run in paired.values()]) for key, result in baseline.items()],
+        settings=_differing(settings),
+    )
+    return comparison
+
+
+def _named(folders: Sequence[Path]) -> dict[str, Path]:
+    """By what is left of each path after the folder that holds them all."""
+    (most, count), *_ = Counter(folder.resolve() for folder in folders).most_common()
+    require(count == 1, f"{most} is given twice: name each run once")
+    whole = [Path(os.path.normpath(folder.absolute())) for folder in folders]
+    above = os.path.commonpath([folder.parent for folder in whole])
+    return {str(path.relative_to(above)): folder for path, folder in zip(whole, folders, strict=True)}
+
+
+def _keyed(results: Sequence[EpisodeResult], sha256: str) -> Keyed:
+    """Ids alone will not do: each set numbers its episodes from 0, and may start again in each of its files."""
+    keyed, counts = {}, Counter[tuple[Any, ...]]()
+    for result in results:
+        key = sha256, result.scene, result.episode_id, result.category
+        counts[key] += 1
+        keyed[*key, counts[key]] = result
+    return keyed
+
+
+def _mismatch(name: str, run: Keyed, first: str, baseline: Keyed) -> str | None:
+    if run.keys() == baseline.keys():
+        return None
+    if shared := len(run.keys() & baseline.keys()):
+        return (
+            f"{name} ran {len(run)} episodes and {first} ran {len(baseline)}. Their means are over different "
+            f"episodes, and only the {shared} that they share are paired."
         )
-        if taken:
-            tables.append(f"## {test[:1].upper()}{test[1:]}\n\n{_table(taken)}")
-    write_text(out / "table.md", "\n".join(tables))
-    panels = {
-        title: [
-            Line(arm, *(np.array(run.curves[name]) * (1e-3, 100)).T)
-            for arm, runs in arms.items()
-            for run in runs
-            if name in run.curves
-        ]
-        for name, title in CURVES.items()
+    return (
+        f"{name} ran other episodes than {first}. Nothing is paired, and a gap between their means may come from "
+        "the episodes and not from the agents."
+    )
+
+
+def _differences(run: Keyed, baseline: Keyed) -> Summary:
+    pairs = [(run[key], result) for key, result in baseline.items() if key in run]
+    by_difficulty = {
+        difficulty: _measure([pair for pair in pairs if pair[1].difficulty == difficulty])
+        for difficulty in in_order(result.difficulty for _, result in pairs)
     }
-    write_plots(out / "curves.svg", panels, "Thousands of frames")
+    return _measure(pairs) | {"by_difficulty": by_difficulty}
 
 
-def _table(arms: Mapping[str, Sequence[dict[str, Any]]]) -> str:
-    """In percent with 95% intervals, and then the gains over the first arm in points."""
-    (first, baseline), *others = arms.items()
-    parts = list(parts_of(baseline[0]["summary"]))
-    heading = ["Arm", "Episodes", "Success", "SPL", *(f"{part}: {one}" for part in parts for one in MEASURES.values())]
-    lines: list[list[object]] = [[*heading]]
-    for arm, runs in arms.items():
-        for seed, summary in enumerate(run["summary"] for run in runs):
-            shown = summary, *map(parts_of(summary).get, parts)
-            rates = [rate_with_interval(one, measure) for one in shown for measure in MEASURES]
-            lines.append([f"{arm}, seed {seed}" if len(runs) > 1 else arm, summary["episodes"], *rates])
-    if not others:
-        return markdown_table(lines)
-    is_hard = np.array(baseline[0]["episodes"]["is_hard"], bool)
-    subsets = {"": np.ones_like(is_hard)} | ({"Hard: ": is_hard} if "Hard" in parts else {})
-    gains = [[f"Points above {first}", *(heading[2:4] + heading[4:6] * (len(subsets) > 1))]]
-    for arm, runs in others:
-        gains.append([arm, *(_gain(runs, baseline, one, rows) for rows in subsets.values() for one in MEASURES)])
-    return f"{markdown_table(lines)}\n{markdown_table(gains)}"
+def _measure(pairs: Sequence[tuple[EpisodeResult, EpisodeResult]]) -> Summary:
+    """With how many episodes only the later run `won`, and how many only it `lost`."""
+    gaps = {name: np.array([getattr(own, name) - getattr(other, name) for own, other in pairs]) for name in _INTERVALS}
+    counts = {"episodes": len(pairs), "won": int(sum(gaps["success"] > 0)), "lost": int(sum(gaps["success"] < 0))}
+    means = {name: float(gap.mean()) for name, gap in gaps.items()}
+    return counts | means | {"intervals": {name: _INTERVALS[name](gap) for name, gap in gaps.items()}}
 
 
-def _gain(runs: Sequence[dict[str, Any]], baseline: Sequence[dict[str, Any]], measure: str, rows: np.ndarray) -> str:
-    """Paired episode by episode, after the mean over seeds. So the interval leaves out the luck of training."""
-    own, other = (np.mean([run["episodes"][measure] for run in arm], axis=0)[rows] for arm in (runs, baseline))
-    differences = 100 * (own - other)
-    interval = " ({:+.1f} to {:+.1f})".format(*mean_interval(differences)) if len(differences) > 1 else ""
-    return f"{differences.mean():+.1f}{interval}"
+def _differing(settings: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Each run's value of every setting that is not the same in all."""
+    rows = {key: [one.get(key, "") for one in settings.values()] for own in settings.values() for key in own}
+    return {key: values for key, values in rows.items() if values.count(values[0]) < len(values)}

@@ -24,6 +24,20 @@ def polygons(image: np.ndarray, points: ArrayLike, colour: Colour, smooth: bool 
         cv2.fillPoly(image, [corners], colour, cv2.LINE_AA if smooth else cv2.LINE_8, _FRACTION_BITS)
 
 
+def circles(image: np.ndarray, centres: ArrayLike, radii: ArrayLike, colour: Colour, filled: bool = True) -> None:
+    """(N,) points, with one radius or (N,). For large ones, where `dots` is slow."""
+    points = _fixed_point(np.atleast_1d(centres))
+    for point, radius in zip(points.tolist(), np.broadcast_to(radii, len(points)), strict=True):
+        fixed = round(radius * (1 << _FRACTION_BITS))
+        cv2.circle(image, point, fixed, colour, cv2.FILLED if filled else 1, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def bounds(points: np.ndarray) -> tuple[complex, complex]:
+    """The middle and the size of the box around (N,) points."""
+    low, high = (complex(limit(points.real), limit(points.imag)) for limit in (np.min, np.max))
+    return (low + high) / 2, high - low
+
+
 def dots(image: np.ndarray, points: ArrayLike, colours: ArrayLike, radius: float) -> None:
     """(N,) points in one colour or in (N, 3) colours. All at once, as a graph has hundreds in every frame."""
     centres = np.atleast_1d(points)[:, None]
@@ -43,6 +57,12 @@ def text(image: np.ndarray, words: str, x: int, y: int, colour: Colour, size: in
     left = max(0, x - cover.shape[1] if right else x)
     patch = image[y : y + cover.shape[0], left : left + cover.shape[1]]
     patch[:] = _blend(patch, np.array(colour), cover[: patch.shape[0], : patch.shape[1]])
+
+
+def centred_text(image: np.ndarray, words: str, point: complex, colour: Colour, size: int) -> None:
+    text(
+        image, words, round(point.real + 1 - text_width(words, size) / 2), round(point.imag - 0.6 * size), colour, size
+    )
 
 
 def text_width(words: str, size: int) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tsgm.reports import drawing, palette
-from tsgm.reports.top_down import ARROW, orbits
+from tsgm.reports.top_down import ARROW, from_above, orbits
 
 if TYPE_CHECKING:  # It imports torch, which a robot's control loop does without.
     from tsgm.memory.stored import Memory
@@ -47,13 +47,12 @@ class MapSketch:
         if not len(self.places):
             return image
         here = [complex(*self.pose[:2])] if self.pose else []
-        points = -1j * np.conj([*self.places, *here])
-        low, high = (complex(limit(points.real), limit(points.imag)) for limit in (np.min, np.max))
-        span = high - low + 1.5 + 1.5j
+        middle, span = drawing.bounds(from_above(np.array([*self.places, *here])))
+        span += 1.5 + 1.5j
         scale = min(columns / max(span.real, LEAST_SPAN), rows / max(span.imag, LEAST_SPAN))
 
         def pixels(metres: np.ndarray | complex) -> np.ndarray:
-            return (-1j * np.conj(metres) - (low + high) / 2) * scale + complex(columns, rows) / 2
+            return (from_above(metres) - middle) * scale + complex(columns, rows) / 2
 
         if len(self.edges):
             drawing.lines(image, pixels(self.places[self.edges]), palette.MUTED)

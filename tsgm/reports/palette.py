@@ -18,6 +18,7 @@ GOAL = (74, 222, 148)
 FAILURE = (250, 120, 120)
 TRAIL = (255, 184, 77)
 PLACE = (112, 178, 255)
+ATTENTION = (255, 140, 220)
 
 
 def _category_colour(index: int) -> list[int]:

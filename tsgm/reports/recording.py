@@ -12,7 +12,7 @@ from tsgm.core.categories import CATEGORIES
 from tsgm.reports import palette
 from tsgm.reports.frames import COLUMNS
 from tsgm.reports.graph_map import MapSketch
-from tsgm.reports.page import jpeg_uri, write_page
+from tsgm.reports.templates import jpeg_uri, write_page
 
 MAP_ROWS = 480
 

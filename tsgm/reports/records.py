@@ -46,6 +46,18 @@ class EpisodeResult:
 
 
 @dataclass(frozen=True)
+class Attention:
+    """How the decoder shared its attention at one step, as a mean over heads and directions. The parts add up to 1."""
+
+    null: float
+    """The share that read nothing."""
+    places: np.ndarray
+    """(N,)."""
+    objects: np.ndarray
+    """(M,)."""
+
+
+@dataclass(frozen=True)
 class GraphSketch:
     """An agent's memory at one step, and what it detected there."""
 
@@ -63,6 +75,12 @@ class GraphSketch:
     """(K, 4) xyxy pixels of this frame's detections; x2 exceeds the width where a box wraps at the seam."""
     box_categories: np.ndarray
     """(K,) int indices into CATEGORIES."""
+    recalled_places: np.ndarray
+    """int: those of the places that the policy was given."""
+    recalled_objects: np.ndarray
+    """int: the same of the objects, latest first."""
+    attention: Attention | None = None
+    """None for a policy without `compact`'s decoder."""
 
 
 @dataclass(frozen=True)
@@ -116,3 +134,7 @@ class Replay:
     """What the moments' numbers stand for."""
     wish: str = ""
     """The goal in words, where it is neither a photo nor a category."""
+
+    @property
+    def has_graph(self) -> bool:
+        return any(moment.graph for moment in self.moments)

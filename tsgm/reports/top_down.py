@@ -31,8 +31,10 @@ class TopDownMap:
 
     def pixels(self, positions: np.ndarray) -> np.ndarray:
         """(..., 3) metres -> (...) complex pixels."""
-        offset = -1j * np.conj(to_plane(positions - self._centre))
-        return offset * self._pixels_per_metre + complex(self._shape[1], self._shape[0]) / 2
+        return (
+            from_above(to_plane(positions - self._centre)) * self._pixels_per_metre
+            + complex(self._shape[1], self._shape[0]) / 2
+        )
 
     def draw(self, step: int) -> np.ndarray:
         moment = self._replay.moments[step]
@@ -52,19 +54,16 @@ class TopDownMap:
 
     def _draw_storey(self, height: float) -> np.ndarray:
         replay, image = self._replay, self._draw_floor(height)
-        goal = self.pixels(replay.goal_position)
+        goal, radius = self.pixels(replay.goal_position), replay.success_distance * self._pixels_per_metre
         if replay.view_points is not None:
             tinted, spots = image.copy(), replay.view_points[_on_storey(replay.view_points[:, 1], height)]
-            drawing.dots(
-                tinted, self.pixels(spots), palette.GOAL, max(replay.success_distance * self._pixels_per_metre, 1)
-            )
+            drawing.dots(tinted, self.pixels(spots), palette.GOAL, max(radius, 1))
             image = cv2.addWeighted(image, 0.65, tinted, 0.35, 0)
         elif _on_storey(replay.goal_position[1], height):
-            circle = goal + replay.success_distance * self._pixels_per_metre * np.exp(2j * np.linspace(0, np.pi, 65))
             tinted = image.copy()
-            drawing.polygons(tinted, [circle], palette.GOAL)
+            drawing.circles(tinted, goal, radius, palette.GOAL)
             image = cv2.addWeighted(image, 0.8, tinted, 0.2, 0)
-            drawing.lines(image, [circle], palette.GOAL)
+            drawing.circles(image, goal, radius, palette.GOAL, filled=False)
             drawing.dots(image, goal, palette.GOAL, 5)
         else:
             side = "upstairs" if replay.goal_position[1] > height else "downstairs"
@@ -99,8 +98,7 @@ class TopDownMap:
         if len(graph.place_steps) == 0:
             return
         places, here = self._trail[graph.place_steps], steps_here[graph.place_steps]
-        if len(graph.edges):
-            drawing.lines(image, places[graph.edges[here[graph.edges].any(axis=1)]], palette.PLACE)
+        drawing.lines(image, places[graph.edges[here[graph.edges].any(axis=1)]], palette.PLACE)
         if len(graph.object_places):
             objects, shown = places[graph.object_places] + orbits(graph.object_places), here[graph.object_places]
             drawing.dots(image, objects[shown], palette.CATEGORY_COLOURS[graph.object_categories[shown]], 2.2)
@@ -108,6 +106,11 @@ class TopDownMap:
         if here[graph.current]:
             drawing.dots(image, places[graph.current], palette.TEXT, 8)
             drawing.dots(image, places[graph.current], palette.PLACE, 5.5)
+
+
+def from_above(points: np.ndarray | complex) -> np.ndarray:
+    """Complex `ahead + 1j * left` -> `right + 1j * down`, as pixels run, with ahead at the top."""
+    return -1j * np.conj(points)
 
 
 def _on_storey(heights: np.ndarray, height: float) -> np.ndarray:

@@ -7,15 +7,14 @@ import cv2
 import imageio_ffmpeg
 
 from tsgm.core.files import atomic
-from tsgm.reports.frames import COLUMNS, ROWS, FramePainter
+from tsgm.reports.frames import COLUMNS, FramePainter
 from tsgm.reports.records import Replay
 
 FRAMES_PER_SECOND = 10
-HELD_FRAMES = 15
-"""The last frame is repeated this often, so that the outcome can be read before the video loops."""
 
 _ENCODER_OPTIONS = [
     *("-preset", "superfast", "-crf", "28"),
+    *("-g", "50"),  # A step back decodes from the key frame before it.
     # OpenCV converts with BT.601's matrix, and a player that is not told may guess another.
     *("-bsf:v", "h264_metadata=matrix_coefficients=6:colour_primaries=1:transfer_characteristics=13"),
     *("-movflags", "+faststart", "-f", "mp4"),
@@ -28,7 +27,7 @@ def write_video(replay: Replay, path: Path) -> None:
     with atomic(path) as partial:
         writer = imageio_ffmpeg.write_frames(
             str(partial.absolute()),
-            (COLUMNS, ROWS),
+            (COLUMNS, painter.layout.rows),
             pix_fmt_in="yuv420p",  # Half the bytes of RGB, and what the encoder wants anyway.
             fps=FRAMES_PER_SECOND,
             codec="libx264",
@@ -38,7 +37,4 @@ def write_video(replay: Replay, path: Path) -> None:
         with closing(writer):
             writer.send(None)
             for step in range(len(replay.moments)):
-                frame = cv2.cvtColor(painter.draw(step), cv2.COLOR_RGB2YUV_I420)
-                writer.send(frame)
-            for _ in range(HELD_FRAMES):
-                writer.send(frame)
+                writer.send(cv2.cvtColor(painter.draw(step), cv2.COLOR_RGB2YUV_I420))

@@ -12,7 +12,7 @@ from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import write_text
 from tsgm.core.progress import console
 from tsgm.evaluation.evaluate import EvaluateConfig, evaluate
-from tsgm.reports.comparison import RunRecord, write_comparison
+from tsgm.reports.study import RunRecord, write_comparison
 from tsgm.tasks.benchmark import load_benchmark
 from tsgm.training.config import load_train_config
 from tsgm.training.journal import LOG
