@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -45,3 +47,9 @@ def test_an_export_is_kept_until_its_source_or_library_changes(package, monkeypa
 def test_only_a_fixed_size_needs_an_export_of_its_own():
     assert (factor_in_use(2, size=2), factor_in_use(3, size=5)) == (2, 3)
     assert (factor_in_use(4, size=2, free=[(1,)]), factor_in_use(5, size=5, free=[(1,)])) == (4, 4)
+
+
+def test_telemetry_is_off_before_onnx_runtime_loads(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    code = "import os, sys, tsgm.agent; print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1", "False"]

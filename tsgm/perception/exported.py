@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
@@ -22,6 +23,9 @@ from tsgm.core.progress import console
 Axes = Sequence[tuple[int, ...]]
 LIBRARIES = ("torch", "torchvision", "timm", "onnxscript")
 """Those that define layers, or translate them."""
+
+# ONNX Runtime would otherwise report its use to its makers. It reads this when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Exported:
