@@ -73,7 +73,7 @@ def test_habitat_labs_own_loader_reads_our_episode_files(house, episode_file):
 
 @pytest.mark.parametrize("path", sorted(packaged("habitat_configs").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_benchmark_file_gives_a_config(path):
-    config, benchmark = lab.make_config(path).habitat, load_config(Benchmark(), path)
+    config, benchmark = lab.make_config(path).habitat, load_benchmark(path)
     assert config.simulator.habitat_sim_v0.allow_sliding == benchmark.motion.sliding
     assert config.task.measurements.success.success_distance == benchmark.success_distance
     if benchmark.task == "imagegoal":

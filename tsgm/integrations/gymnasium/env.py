@@ -24,7 +24,7 @@ from tsgm.tasks.walk import Walk
 Readings = dict[str, Any]
 
 
-class NavigationEnv(Env[Readings, int]):
+class NavigationEnv(Env[Readings, Any]):
     """A stop terminates an episode, unless it leads on to another goal. The protocol's limits truncate it."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
