@@ -63,11 +63,9 @@ class Album:
 
     def with_links(self, links: Links) -> "Album":
         """Those between keyframes that are linked already, or from one to itself, are left out."""
-        known = {frozenset(pair) for pair in self.links.ends.tolist()}
-        new = [
-            row for row, (one, other) in enumerate(links.ends.tolist()) if one != other and {one, other} not in known
-        ]
-        return replace(self, links=Links.joined([self.links, links.select(new)])) if new else self
+        ends, known = links.ends.sort().values, self.links.ends.sort().values
+        is_new = (ends[:, 0] != ends[:, 1]) & ~(ends[:, None] == known).all(2).any(1)
+        return replace(self, links=Links.joined([self.links, links.select(is_new)])) if is_new.any() else self
 
     def metres_from(self, keyframes: int | Tensor, lengths: Tensor | None = None) -> Tensor:
         """(K,) from one keyframe, or (S, K) from several, along links of these `lengths`, or else of their spans."""

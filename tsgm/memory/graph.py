@@ -85,12 +85,16 @@ class Graph(Batch):
         places.edges = places.edges.gather(2, nearest[:, None].expand(-1, nearest.shape[1], -1))
         places.count, places.current = places.count.clamp(max=nearest.shape[1]), torch.zeros_like(places.current)
 
-        is_recalled, new_places = (self.objects.places[:, :, None] == nearest[:, None]).max(2)
-        is_recalled &= self.objects.scores > 0
+        slots = torch.arange(nearest.shape[1], device=nearest.device).expand_as(nearest)
+        new_places = (
+            torch.full_like(self.places.last_seen, -1).scatter_(1, nearest, slots).gather(1, self.objects.places)
+        )
+        is_recalled = (new_places >= 0) & (self.objects.scores > 0)
         recency = torch.where(is_recalled, self.objects.last_seen + self.objects.scores, -1)
         latest = recency.topk(_slots(is_recalled.sum(1), config.recalled_objects)).indices
         objects = self.objects.map(lambda tensor: take(tensor, latest))
-        objects.places, objects.scores = take(new_places, latest), objects.scores * take(is_recalled, latest)
+        objects.places = take(new_places, latest).clamp(min=0)
+        objects.scores = objects.scores * take(is_recalled, latest)
         return Recall(places, objects, self.step)
 
 
