@@ -1,9 +1,12 @@
+import copy
+import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tsgm import Observation, Simulator
+from tsgm import Observation, Simulator, TsgmError
 from tsgm.cli import main
 from tsgm.core.poses import quaternion_from_yaw
 from tsgm.houses import split_houses
@@ -82,3 +85,90 @@ def tsgm(monkeypatch, capsys):
         return capsys.readouterr()
 
     return run
+
+
+class Fuzzer:
+    """Seeded damage to a sound file. TSGM_FUZZ=50 makes fifty times as many copies."""
+
+    WORDS = (0, 1, 2, 255, 0x7FFF, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 1, 0x7F800000, 0x7F7FFFFF, 0x49742400)
+    """As floats, the last four are NaN, infinity, the largest and a million."""
+    VALUES = (
+        None,
+        True,
+        -4096,
+        -1,
+        0,
+        1,
+        2,
+        3,
+        5,
+        0.5,
+        10**6,
+        10**12,
+        10**400,
+        1e30,
+        1e308,
+        np.nan,
+        "",
+        "VEC4",
+        [],
+        {},
+    )
+
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def choose(self, options):
+        return options[self.rng.integers(len(options))]
+
+    def bytes(self, data, head=256):
+        """Cut short, or with bits flipped or words replaced. Half of that falls in its `head`, among the counts."""
+        data, kind = bytearray(data), self.rng.integers(8)
+        for _ in range(self.rng.integers(1, 4)):
+            at = int(self.rng.integers(self.choose([min(head, len(data)), len(data)])))
+            if kind == 0:
+                return bytes(data[:at])
+            if kind < 4:
+                data[at] ^= 1 << self.rng.integers(8)
+            else:
+                data[at - at % 4 : at - at % 4 + 4] = self.choose(self.WORDS).to_bytes(4, "little")
+        return bytes(data)
+
+    def document(self, document):
+        """A copy of some JSON in which one value is missing, odd, or taken from elsewhere in it."""
+
+        def slots(value):
+            for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+                yield value, key
+                yield from slots(value[key])
+
+        document = copy.deepcopy(document)
+        every = list(slots(document))
+        (parent, key), (other, other_key), kind = self.choose(every), self.choose(every), self.rng.integers(8)
+        if kind == 0:
+            del parent[key]
+        else:
+            parent[key] = copy.deepcopy(other[other_key] if kind == 1 else self.choose(self.VALUES))
+        return document
+
+    def run(self, path, copies, spoil, read, use):
+        """Each file that `spoil()` gives must be refused by name, or be good to `use`. Both must come about."""
+        outcomes = Counter()
+        for _ in range(copies * int(os.environ.get("TSGM_FUZZ", 1))):
+            path.unlink(missing_ok=True)  # The last may still be mapped.
+            path.write_bytes(spoil())
+            try:
+                opened = read(path)
+            except TsgmError as error:
+                assert path.name in str(error)
+                outcomes["refused"] += 1
+            else:
+                use(opened)
+                outcomes["opened"] += 1
+        print(path.name, dict(outcomes))
+        assert len(outcomes) == 2
+
+
+@pytest.fixture
+def fuzz():
+    return Fuzzer()

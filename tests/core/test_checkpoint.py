@@ -44,6 +44,17 @@ def test_other_files_are_refused(saved):
         read_tensors(saved, "agent")
 
 
+def test_a_header_that_lacks_a_field_names_its_file(saved):
+    with pytest.raises(TsgmError, match=r"file is damaged.*no 'encoders'"):
+        read_tensors(saved, "agent")[1]["encoders"]
+
+
+def test_files_that_borrow_from_each_other_are_read_once(tmp_path):
+    for name, other in ("ab", "ba"):
+        write_tensors(tmp_path / name, "agent", {f"encoders.{name}": torch.ones(1)}, {"encoders_in": other})
+    assert set(read_tensors(tmp_path / "a", "agent")[0]) == {"encoders.a", "encoders.b"}
+
+
 def test_a_failed_write_leaves_the_old_file(saved):
     before = saved.read_bytes()
     with pytest.raises(OSError, match="full"), atomic(saved) as partial:

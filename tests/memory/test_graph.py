@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.nn.functional import normalize, one_hot
@@ -96,6 +97,68 @@ def test_the_best_of_two_views_of_one_object_wins(graph):
 def test_strange_objects_veto_a_familiar_place(graph, second, place):
     see(graph, 0, [(1, 1, 0.9), (2, 1, 0.9), (3, 1, 0.9)])
     assert see(graph, 0, second) == place
+
+
+def random_views(rng, rows, steps):
+    """Noisy views of 40 places, with look-alikes far apart, each with some of its own objects or of strangers."""
+    for _ in range(steps):
+        places = torch.from_numpy(rng.integers(40, size=rows))
+        for _ in range(rng.integers(1, 3)):
+            embeddings = normalize(PLACES[places] + 0.04 * torch.from_numpy(rng.normal(size=(rows, 128))).float())
+            identities = (places[:, None] + torch.arange(4) + 9 * torch.from_numpy(rng.random((rows, 1)) < 0.3)) % 32
+            scores = torch.from_numpy(rng.uniform(0.4, 1, (rows, 4)) * (rng.random((rows, 4)) < 0.8)).float()
+            positions = torch.from_numpy(rng.choice([0, 1, 2j, 5], rows)).to(torch.complex64)
+            yield embeddings, identities, scores, positions
+
+
+def take_in(graph, config, embeddings, identities, scores, positions):
+    detections = Detections(torch.zeros(len(scores), 4, 4), identities % 3, scores)
+    view = Percept(*[None] * 6, embeddings, detections, one_hot(identities, 32).float(), None)
+    reckoning = replace(Reckoning.start(len(scores), ENCODERS.panorama), pose=Pose(positions, 0 * positions + 1))
+    graph.update(view, reckoning, ENCODERS, config)
+
+
+@pytest.mark.parametrize(
+    ("seed", "config"), list(enumerate([PAPER_RULE, GraphConfig(1.5, 5, 3), GraphConfig(object_veto=False)]))
+)
+def test_on_random_walks_each_row_is_the_graph_of_its_own_walk(seed, config):
+    batch, alone = Graph.empty(3, ENCODERS), Graph.empty(1, ENCODERS)
+    walked, previous = set(), 0
+    for step, view in enumerate(random_views(np.random.default_rng(seed), 3, 120)):
+        before = alone.map(torch.clone)
+        take_in(batch, config, *view), take_in(alone, config, *(one[1:2] for one in view))
+        embedding, identities, scores, position = (one[1] for one in view)
+        places, objects = (one.map(lambda tensor: tensor[0]) for one in (alone.places, alone.objects))
+        count, here, earlier = int(places.count), int(places.current), int(before.places.count)
+
+        # The agent is at a node that looks like its view and is near, and adds one only if no other will do.
+        is_near = (places.positions - position).abs() <= (config.match_radius or np.inf)
+        fits = (before.places.embeddings[0, :earlier] @ embedding > 0.75) & is_near[:earlier]
+        if count == earlier:
+            assert fits[here]
+        else:
+            assert (count, here) == (earlier + 1, earlier)
+            assert set(fits.nonzero().flatten().tolist()) <= ({previous} if config.object_veto else set())
+        walked, previous = walked | ({tuple(sorted((previous, here)))} if here != previous else set()), here
+        assert set(map(tuple, edges(alone.places))) == walked and torch.equal(places.edges, places.edges.T)
+        assert places.last_seen[here] == step and (places.first_seen[:count].diff() > 0).all()
+
+        # No object is lost or seen worse, and each detection has a node at or beside this place.
+        known, total = int(before.objects.count), int(alone.objects.count)
+        assert (objects.scores[:known] >= before.objects.scores[0, :known]).all() and objects.scores[:total].all()
+        assert torch.equal(objects.embeddings[:known], before.objects.embeddings[0, :known])
+        is_beside = (objects.places == here) | places.edges[here, objects.places]
+        for identity, score in zip(identities, scores, strict=True):
+            assert (objects.scores * is_beside * objects.embeddings[:, identity]).max() >= score
+
+        recall = alone.recall(position[None], config)
+        order = torch.searchsorted(places.first_seen[:count], recall.places.first_seen[0])
+        assert order[0] == here and len(set(order.tolist())) == min(count, config.recalled_places or count)
+        assert torch.equal(recall.places.edges[0], places.edges[order][:, order])
+
+    assert count > 16 and total > 32  # Both have outgrown their first slots.
+    for own, others in ((alone.places, batch.places), (alone.objects, batch.objects)):
+        torch.testing.assert_close(*(vars(type(own).joined([own, others]).select([row])) for row in (0, 2)))
 
 
 def test_the_three_affinities(graph):

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save, save_file
 
 from tsgm import Agent, ImageGoal, Memory, Observation, Odometry, TsgmError
+from tsgm.core.actions import LEVEL_ACTIONS
 from tsgm.core.checkpoint import read_tensors, tensors_hash, write_tensors
 from tsgm.memory.stored import FORMS
 from tsgm.policy.shipped import SHIPPED
@@ -58,6 +59,10 @@ def test_the_manual_names_every_tensor(pytestconfig):
         ("links.ends", lambda ends: ends + 1, "links.ends is out of range"),
         ("links.ends", lambda ends: ends.clamp(max=2), "leave a gap"),
         ("links.lengths", lambda lengths: -lengths, "links.lengths is out of range"),
+        ("links.poses.heading", lambda headings: 0 * headings, "not of length 1"),
+        ("places.edges", lambda edges: edges.triu(), "one-way"),
+        ("objects.scores", lambda scores: scores.flip(1), "after an unused slot"),
+        ("places.positions", lambda positions: positions + 1e30, "a number over"),
         ("keyframes.poses.position", lambda positions: positions * torch.nan, "NaN"),
     ],
 )
@@ -87,6 +92,40 @@ def test_a_damaged_file_is_refused_and_the_episode_goes_on(agent, saved, tmp_pat
     with pytest.raises(TsgmError, match=message):
         agent.reset(None, tmp_path / "bad")
     assert agent.memory.num_places == 4
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_damaged_file_is_refused_or_safe_to_go_by(agent, saved, look, spots, fuzz, tmp_path):
+    intact, (tensors, header) = saved.read_bytes(), read_tensors(saved, "memory")
+    end = 8 + int.from_bytes(intact[:8], "little")
+    views = look(spots[:2], np.zeros(2))
+
+    def spoil():
+        """The checksum would stop nearly all, so most copies get a new one, as from a faulty writer."""
+        changed, kind, name = dict(tensors), fuzz.rng.integers(6), fuzz.choose(list(FORMS))
+        if kind == 0:
+            return fuzz.bytes(intact, end)
+        if kind == 1:
+            text = json.dumps(fuzz.document(json.loads(intact[8:end]))).encode()
+            return len(text).to_bytes(8, "little") + text + intact[end:]
+        if kind == 2:  # One of the sizes is another, wherever it appears.
+            size, length = fuzz.choose(["N", "M", "K", "L", "P", "O", "rows"]), fuzz.choose([0, 1, 3, 4, 70])
+            for name, (_, form) in FORMS.items():
+                for axis in (axis for axis, one in enumerate(form) if one == size):
+                    changed[name] = changed[name].index_select(axis, torch.arange(length) % changed[name].shape[axis])
+        else:
+            changed[name] = tensors[name].clone()
+            where = fuzz.choose([slice(None), fuzz.rng.integers(min(tensors[name].numel(), 4))])
+            value = torch.tensor(fuzz.choose([0, 1, 3, 4, -1, 0.6, 99, 9e6, -9e6, 3e38, torch.nan]))
+            changed[name].view(-1)[where] = value.to(tensors[name].dtype)
+        return save(changed, {"tsgm": json.dumps(header | {"sha256": tensors_hash(changed)})})
+
+    def use(_):
+        actions = [agent.act(views.rgb[0], views.depth[0]) for _ in range(2)]
+        assert set(actions) <= set(LEVEL_ACTIONS) and np.isfinite(agent.pose or 0).all()
+
+    goal = ImageGoal(views.rgb[1], views.depth[1])
+    fuzz.run(tmp_path / "home.safetensors", 80, spoil, lambda path: agent.reset(goal, path), use)
 
 
 @pytest.mark.parametrize("header", [[], {"kind": "memory"}, {"kind": "memory", "version": "1"}])

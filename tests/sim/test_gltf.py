@@ -8,6 +8,7 @@ import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
+from tsgm import Simulator
 from tsgm.core.errors import TsgmError
 from tsgm.sim.gltf import read_gltf, write_gltf
 from tsgm.sim.mesh import Part
@@ -146,7 +147,12 @@ def test_a_material_keeps_the_vertex_colours_and_one_side(read, tmp_path):
         ({"images": [{"uri": "wall.basis"}]}, "Basis"),
         ({"buffers": [{"uri": "scene.bin"}]}, "scene.bin, which is missing"),
         ({"buffers": [{"uri": "data:;base64,AAAA"}]}, "buffer 0 is cut short"),
-        ({"nodes": [{"children": [0]}]}, "not valid glTF"),
+        ({"nodes": [{"children": [0]}]}, "node 0 has two parents"),
+        ({"nodes": [{"children": [number + 1] * 2} for number in range(60)] + [{"mesh": 0}]}, "two parents"),
+        ({"nodes": [{"mesh": -1}]}, "-1 is no index"),
+        ({"nodes": [{"mesh": 0, "scale": [1e30, 1, 1]}]}, "m away"),
+        ({"accessors": [one | {"byteOffset": -(2**30)} for one in square_document()["accessors"]]}, "no index"),
+        ({"bufferViews": [{"buffer": 0, "byteLength": 0, "byteStride": 28}] * 2}, "past the end"),
         ({"nodes": [{"mesh": 0, "translation": [float("nan"), 0, 0]}]}, "NaN"),
         ({"primitive": {"indices": 2, "attributes": {"POSITION": 0}}}, "not valid glTF"),
         ({"primitive": {"mode": 1}}, "no triangles"),
@@ -175,6 +181,81 @@ def test_an_unreadable_file_is_explained(tmp_path, content, message):
     with pytest.raises(TsgmError, match=message) as caught:
         read_gltf(tmp_path / "house.glb")
     assert "house.glb" in str(caught.value) and len(str(caught.value)) < 400
+
+
+def textured(tmp_path, *sizes):
+    """A square for each size, whose texture has a true header and no pixels."""
+    for number, size in enumerate(sizes):
+        (tmp_path / f"{number}.bmp").write_bytes(struct.pack("<2s3I3i2H24x", b"BM", 0, 0, 54, 40, *size, 1, 24))
+    numbers, (primitive,) = range(len(sizes)), square_document()["meshes"][0]["primitives"]
+    return {
+        "meshes": [{"primitives": [primitive | {"material": number} for number in numbers]}],
+        "materials": [{"pbrMetallicRoughness": {"baseColorTexture": {"index": number}}} for number in numbers],
+        "textures": [{"source": number} for number in numbers],
+        "images": [{"uri": f"{number}.bmp"} for number in numbers],
+    }
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [([(32769, 1)], "along a side"), ([(32768, 32768)] * 4, "pixels of texture"), ([(16384, 16384)], "truncated")],
+)
+def test_textures_are_measured_before_they_are_decoded(read, tmp_path, sizes, message):
+    usual = Image.MAX_IMAGE_PIXELS
+    with pytest.raises(TsgmError, match=f"scene.gltf.*{message}"):
+        read(**textured(tmp_path, *sizes))
+    assert usual == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.parametrize(
+    ("nodes", "primitives", "vertices", "corners", "message"),
+    [
+        (1, 1, 4, 3 * 10**12, "50,000,000 triangles"),
+        (1001, 1, 4, 150_000, "50,000,000 triangles"),
+        (2, 1, 10**8, 3, "150,000,000 vertices"),
+        (1001, 1000, 3, 3, "1,000,000 mesh parts"),
+    ],
+)
+def test_a_small_file_cannot_ask_for_a_vast_scene(read, nodes, primitives, vertices, corners, message):
+    positions = {"count": vertices, "componentType": 5126, "type": "VEC3"}
+    with pytest.raises(TsgmError, match=f"scene.gltf has over {message}"):
+        read(
+            scenes=[{"nodes": list(range(nodes))}],
+            nodes=[{"mesh": 0}] * nodes,
+            meshes=[{"primitives": [{"attributes": {"POSITION": 0}, "indices": 1}] * primitives}],
+            accessors=[positions, {"count": corners, "componentType": 5125, "type": "SCALAR"}],
+        )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("part", ["bytes", "document"])
+def test_a_damaged_scene_is_refused_or_safe_to_draw(fuzz, tmp_path, part):
+    ball = trimesh.creation.icosphere(1)  # Enough triangles for a tree, facing the cameras inside it.
+    vertices, texture = ball.vertices.astype(np.float32), fuzz.rng.integers(0, 256, (5, 3, 3), np.uint8)
+    room = Part("room", vertices, ball.faces[:, ::-1], abs(vertices), vertices[:, :2], texture)
+    write_gltf([room, Part("bed_1", SQUARE, np.array([[0, 1, 2]]), SQUARE)], path := tmp_path / "house.glb")
+    intact = path.read_bytes()
+    end = 20 + struct.unpack_from("<I", intact, 12)[0]
+    document = json.loads(intact[20:end])
+    document["nodes"][0] |= {"scale": [2, 2, 1], "rotation": [0, 0, 0, 1], "translation": [0, 0, 0.5], "children": []}
+    document["bufferViews"][0]["byteStride"], document["accessors"][0]["byteOffset"] = 12, 0
+
+    def spoil():
+        if part == "bytes":
+            return fuzz.choose([fuzz.bytes(intact, 20), intact[:end] + fuzz.bytes(intact[end:])])
+        text = json.dumps(fuzz.document(document)).encode()
+        return (
+            intact[:8]
+            + struct.pack("<II4s", 20 + len(text) + len(intact[end:]), len(text), b"JSON")
+            + text
+            + intact[end:]
+        )
+
+    def use(sim):
+        depth = sim.render([(0, -0.88, 0)], [(0, 0, 0, 1)]).depth
+        assert ((depth >= 0) & (depth <= 1000)).all()
+
+    fuzz.run(path, 250, spoil, Simulator.open, use)
 
 
 def test_a_texture_that_is_a_script_is_not_run(read, tmp_path):

@@ -4,11 +4,12 @@ import json
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tsgm.core.errors import TsgmError
 from tsgm.tasks.episode_files import episodes_hash, read_episodes, write_episodes
-from tsgm.tasks.episodes import Episode, difficulty_of, summarise
+from tsgm.tasks.episodes import Episode, Target, difficulty_of, summarise
 
 RECORD = {
     "episode_id": 7,
@@ -93,6 +94,7 @@ def test_an_ambiguous_or_empty_folder_is_refused(tmp_path, names, message):
         ("a.json", b'{"episodes": []}', "content folder"),
         ("a.json", b'{"objects": []}', "not an episode file"),
         ("a.json", b"[3]", "must be an object"),
+        pytest.param("a.json", b"[" * 200_000, "not JSON", id="nested"),
     ],
 )
 def test_a_broken_file_is_named_with_its_cause(tmp_path, name, data, message):
@@ -145,6 +147,75 @@ def test_written_episodes_have_only_habitats_keys_and_floats(tmp_path):
     assert (read.start_yaw, read.goal_yaw) == pytest.approx((math.pi / 2, -2.0))
     assert replace(read, start_yaw=episode.start_yaw, goal_yaw=-2.0) == episode
     assert read.seed == episode.seed
+
+
+def random_episodes(rng, kind, count):
+    def point():
+        return tuple((rng.normal(size=3) * 10.0 ** rng.integers(-9, 4)).tolist())
+
+    def text():
+        return "".join(rng.choice(list('aZ7 _."\\é家😀\n'), rng.integers(1, 6)))
+
+    def yaw():
+        return float(rng.choice([0, math.pi, -math.pi, 7, rng.uniform(-4, 4)]))
+
+    def instances():
+        views = (np.array([point() for _ in range(rng.integers(1, 3))]) for _ in range(rng.integers(1, 3)))
+        return tuple(Target(number, point(), one, rng.random(len(one)).round(5)) for number, one in enumerate(views))
+
+    scenes, names = [f"set/{number}{text()}.glb" for number in range(2)], ["bed", "chair", "gym équipment"]
+    targets = {(scene, name): instances() for scene in scenes for name in names}
+    for _ in range(count):
+        scene, goals = scenes[rng.integers(2)], int(rng.integers(1, 4))
+        legs = tuple(rng.uniform(0, 12, goals).tolist())
+        fields = (
+            {"geodesic_distance": sum(legs), "leg_distances": legs if goals > 1 else ()} if rng.random() < 0.8 else {}
+        )
+        fields |= {"difficulty": str(rng.choice(["easy", "hard", "unknown"]))}
+        if kind == "photos":
+            goal, *others = (point() for _ in range(goals))
+            fields |= {"goal_yaw": yaw() if rng.random() < 0.5 else None, "details": {text(): [text(), yaw()]}}
+        else:
+            categories = tuple(rng.choice(names, goals).tolist())
+            first, *later = (targets[scene, name] for name in categories)
+            goal, *others = (one.position for one in first)
+            fields |= {"categories": categories, "targets": first, "later_targets": tuple(later)}
+        yield Episode(text(), scene, point(), yaw(), goal, other_goals=tuple(others), **fields)
+
+
+@pytest.mark.parametrize("name", ["set.json", "set.json.gz"])
+@pytest.mark.parametrize("kind", ["photos", "objects"])
+def test_random_episodes_come_back_as_they_were_written(tmp_path, kind, name):
+    def views(episode):
+        goals = (episode.targets, *episode.later_targets)
+        return [[(one.id, one.position, one.view_points.tolist(), one.shares.tolist()) for one in own] for own in goals]
+
+    episodes = list(random_episodes(np.random.default_rng(len(name)), kind, 200))
+    write_episodes(episodes, tmp_path / name)
+    for before, after in zip(episodes, read_episodes(tmp_path / name), strict=True):
+        assert replace(after, start_yaw=before.start_yaw, goal_yaw=before.goal_yaw) == before
+        assert (after.seed, views(after), after.goal_yaw is None) == (
+            before.seed,
+            views(before),
+            before.goal_yaw is None,
+        )
+        turns = after.start_yaw - before.start_yaw, (after.goal_yaw or 0) - (before.goal_yaw or 0)
+        assert [math.remainder(turn, math.tau) for turn in turns] == pytest.approx([0, 0], abs=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["photos", "objects"])
+def test_a_damaged_set_is_refused_or_safe_to_use(fuzz, tmp_path, kind):
+    write_episodes(list(random_episodes(fuzz.rng, kind, 3)), path := tmp_path / "set.json.gz")
+    intact = path.read_bytes()
+    document = json.loads(gzip.decompress(intact))
+
+    def spoil():
+        return fuzz.choose([fuzz.bytes(intact), *[gzip.compress(json.dumps(fuzz.document(document)).encode())] * 4])
+
+    def use(episodes):
+        assert summarise(episodes)["episodes"] == len(episodes) and all(episode.seed for episode in episodes)
+
+    fuzz.run(path, 200, spoil, read_episodes, use)
 
 
 def test_difficulty_follows_distance():

@@ -13,12 +13,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from tsgm.core.errors import TsgmError, require
+from tsgm.core.limits import TENSOR_BYTES, check_file
 
 
 def read_foreign_weights(path: Path) -> dict[str, Tensor]:
     """The tensors of a .pkl, .pth or .safetensors file, from under its key `model` if it has one."""
     require(path.is_file(), f"{path} is not a file: give the path of a .pkl, .pth or .safetensors file")
     require(path.suffix.lower() in _READERS, f"{path} must end in one of {', '.join(_READERS)}, to tell its format")
+    check_file(path, TENSOR_BYTES)
     try:
         stored = _READERS[path.suffix.lower()](path)
     except _RefusedError as error:

@@ -13,6 +13,7 @@ from tsgm.core.batch import Batch
 from tsgm.core.categories import CATEGORIES
 from tsgm.core.checkpoint import read_tensors, section, tensors_hash, write_tensors
 from tsgm.core.errors import require
+from tsgm.core.limits import FURTHEST
 from tsgm.memory.album import Album, Keyframes, Links, Picture
 from tsgm.memory.graph import Graph
 from tsgm.memory.objects import Objects
@@ -87,25 +88,14 @@ class Memory:
         check(isinstance(header.get("encoders_hash"), str), "it names no encoders")
         check(not (fault := _misshapen(tensors)), fault)
         check(header.get("sha256") == tensors_hash(tensors), "its checksum is wrong")
+        check(not (fault := _senseless(tensors)), fault)
         graph = Graph(Places(**section(tensors, "places")), Objects(**section(tensors, "objects")), tensors["step"])
         album = Album(
             tuple(map(Picture, tensors["pictures.rgb"], tensors["pictures.depth"])),
             Keyframes(tensors["keyframes.embeddings"], Pose(**section(tensors, "keyframes.poses"))),
             Links(tensors["links.ends"], Pose(**section(tensors, "links.poses")), tensors["links.lengths"]),
         )
-        # Kernels follow these numbers without checking them.
-        count = int(graph.places.count)
-        for name, limit in {
-            "places.count": graph.places.edges.shape[1] + 1,
-            "places.current": max(count, 1),
-            "objects.places": max(count, 1),
-            "objects.categories": len(CATEGORIES),
-            "links.ends": len(album),
-            "links.lengths": torch.inf,
-        }.items():
-            check(((tensors[name] >= 0) & (tensors[name] < limit)).all(), f"{name} is out of range")
-        check(bool(count) == bool(len(album)), "it has only one of places and keyframes")
-        check(not count or connected_components(album.spans, directed=False)[0] == 1, "its links leave a gap")
+        check(not album or connected_components(album.spans, directed=False)[0] == 1, "its links leave a gap")
         return cls(graph, album, header["encoders_hash"])
 
 
@@ -127,6 +117,36 @@ def _misshapen(tensors: Mapping[str, Tensor]) -> str:
         shape = tuple(sizes.setdefault(own, size) if isinstance(own, str) else own for own, size in pairs)
         if (tensor.dtype, tensor.dim(), tensor.shape) != (dtype, len(form), shape):
             return f"{name} is {tensor.dtype} of shape {tuple(tensor.shape)}"
-        if (dtype.is_floating_point or dtype.is_complex) and not tensor.isfinite().all():
-            return f"{name} holds NaN or infinity"
+        if (dtype.is_floating_point or dtype.is_complex) and not _is_moderate(tensor):
+            return f"{name} holds NaN or a number over {FURTHEST:,}"
     return ""
+
+
+def _is_moderate(tensor: Tensor) -> bool:
+    return not tensor.numel() or tensor.abs().max().item() <= FURTHEST
+
+
+def _senseless(tensors: Mapping[str, Tensor]) -> str:
+    """What is wrong with their values, if anything. Kernels follow these numbers without checking them."""
+    count, keyframes = int(tensors["places.count"]), len(tensors["pictures.rgb"])
+    edges, is_object = tensors["places.edges"][0], tensors["objects.scores"][0] > 0
+    for name, limit in {
+        "places.count": len(edges) + 1,
+        "places.current": max(count, 1),
+        "objects.places": max(count, 1),
+        "objects.categories": len(CATEGORIES),
+        "objects.scores": torch.inf,
+        "links.ends": keyframes,
+        "links.lengths": torch.inf,
+    }.items():
+        if not ((tensors[name] >= 0) & (tensors[name] < limit)).all():
+            return f"{name} is out of range"
+    headings = torch.cat([tensors["keyframes.poses.heading"], tensors["links.poses.heading"]])
+    faults = {
+        "it has no slot for a place or for an object": not (len(edges) and len(is_object)),
+        "it has only one of places and keyframes": bool(count) != bool(keyframes),
+        "an edge is one-way or leads to no place": not torch.equal(edges, edges.T) or edges[count:].any(),
+        "an object comes after an unused slot": (is_object[1:] & ~is_object[:-1]).any(),
+        "a heading is not of length 1": ((headings.abs() - 1).abs() > 0.5).any(),
+    }
+    return next((fault for fault, is_so in faults.items() if is_so), "")

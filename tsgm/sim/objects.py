@@ -1,15 +1,17 @@
 """The objects and rooms of a scene, as the NAME.objects.json beside it lists them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 
 from tsgm.core.errors import TsgmError, require
+from tsgm.core.limits import JSON_BYTES, check_file
 
 
 @dataclass(frozen=True)
@@ -35,30 +37,19 @@ class Room:
 
 def read_objects(path: Path) -> list[SceneObject]:
     """None at all if there is no such file."""
-    if not path.is_file():
-        return []
-    try:
-        objects = [_object(entry) for entry in json.loads(path.read_bytes())["objects"]]
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
-        raise TsgmError(
-            f"{path} must be JSON with a list of `objects`, each with an id and a category, and with a `center` and a "
-            f"`size` of three numbers if it has a box ({type(error).__name__}: {error})"
-        ) from error
+    form = (
+        "with a list of `objects`, each with an id and a category, and with a `center` and a `size` of three numbers "
+        "if it has a box"
+    )
+    objects = _read(path, lambda document: list(map(_object, document["objects"])), form)
     require(len({one.id for one in objects}) == len(objects), f"{path} gives two objects one id: number them apart")
     return objects
 
 
 def read_rooms(path: Path) -> list[Room]:
     """None at all if there is no such file, or if it lists none."""
-    if not path.is_file():
-        return []
-    try:
-        return [_room(entry) for entry in json.loads(path.read_bytes()).get("rooms", ())]
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise TsgmError(
-            f"{path} must be JSON whose `rooms` each have a `name`, a `floor_y` and a `polygon` of three or more "
-            f"[x, z] corners ({type(error).__name__}: {error})"
-        ) from error
+    form = "whose `rooms` each have a `name`, a `floor_y` and a `polygon` of three or more [x, z] corners"
+    return _read(path, lambda document: list(map(_room, document.get("rooms", ()))), form)
 
 
 def rooms_at(rooms: Sequence[Room], positions: np.ndarray, height: float = 0.6) -> np.ndarray:
@@ -67,6 +58,16 @@ def rooms_at(rooms: Sequence[Room], positions: np.ndarray, height: float = 0.6) 
     rises = y - np.array([room.floor_y for room in rooms])[:, None]
     inside = shapely.contains_xy(np.array([room.outline for room in rooms], object)[:, None], x, z)
     return np.where(inside & (rises > -0.6) & (rises < height), np.arange(len(rooms))[:, None], -1).max(0, initial=-1)
+
+
+def _read(path: Path, parse: Callable[[Any], list], form: str) -> list:
+    if not path.is_file():
+        return []
+    check_file(path, JSON_BYTES)
+    try:
+        return parse(json.loads(path.read_bytes()))
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise TsgmError(f"{path} must be JSON {form} ({type(error).__name__}: {error})") from error
 
 
 def _room(entry: dict) -> Room:

@@ -11,6 +11,7 @@ from typing import Any
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import atomic
+from tsgm.core.limits import JSON_BYTES, check_file
 from tsgm.core.progress import console
 from tsgm.tasks.episode_records import from_record, from_vgm_record, to_record
 from tsgm.tasks.episodes import Episode, Target
@@ -22,6 +23,7 @@ CONTENT = "{data_path}/content/{scene}.json.gz"
 GRADED_NAME = re.compile(r"(?P<prefix>.+)_(?P<difficulty>easy|medium|hard|random)\.json(\.gz)?", re.IGNORECASE)
 """VGM's `Pablo_easy.json`, and NRNS's `straight_easy.json.gz`, which TSGM renames to `straight/test_easy.json.gz`."""
 NRNS_SETS = ("straight", "curved")
+_BLOCK = 1 << 20
 
 
 def read_episodes(path: Path) -> list[Episode]:
@@ -56,6 +58,7 @@ def write_episodes(episodes: Sequence[Episode], path: Path) -> None:
     check_file_name(path)
     tables = goal_tables(episodes) if any(episode.targets for episode in episodes) else {}
     data = json.dumps({"episodes": [to_record(episode) for episode in episodes]} | tables, allow_nan=False).encode()
+    JSON_BYTES.check(len(data), path)
     with atomic(path) as partial:
         # With no time stamp, the same episodes give the same bytes.
         partial.write_bytes(gzip.compress(data, 6, mtime=0) if _is_compressed(path) else data)
@@ -133,21 +136,29 @@ def _content_files(index: dict[str, Any], file: Path) -> list[Path]:
 
 
 def _load(file: Path) -> Any:
-    data = file.read_bytes()
-    require(
-        not data.startswith(b"version https://git-lfs"),
-        f"{file} is a Git LFS pointer, not the episodes: run `git lfs pull` in its repository",
-    )
+    check_file(file, JSON_BYTES)
     try:
-        return json.loads(gzip.decompress(data) if _is_compressed(file) else data)
+        return json.loads(_unpacked(file) if _is_compressed(file) else file.read_bytes())
+    except TsgmError:
+        raise
     except gzip.BadGzipFile as error:
         raise TsgmError(f"cannot unpack {file} ({error}): download it again, or drop .gz if it is plain") from error
     except (EOFError, zlib.error) as error:
         raise TsgmError(f"{file} is cut short or damaged ({error}): download or copy it again") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise TsgmError(
             f"{file} is cut short or is not JSON ({error}): give a whole .json or .json.gz episode file"
         ) from error
+
+
+def _unpacked(file: Path) -> bytearray:
+    """A block at a time, since a megabyte can unpack to a gigabyte."""
+    data = bytearray()
+    with gzip.open(file) as stream:
+        while block := stream.read(_BLOCK):
+            data += block
+            JSON_BYTES.check(len(data), file)
+    return data
 
 
 def _header(document: Any, file: Path) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any
 
 from tsgm.core.errors import TsgmError, require
+from tsgm.core.limits import FURTHEST
 from tsgm.core.poses import quaternion_from_yaw, yaw_from_quaternion
 from tsgm.tasks.episodes import Episode, Position, Target, difficulty_of
 from tsgm.tasks.object_records import Record, goals_key, read_target
@@ -127,13 +128,16 @@ def _positions(goals: list[Record]) -> list[Position]:
 
 
 def is_finite(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)
+    """And not so large that arithmetic on it would overflow."""
+    return type(value) in (int, float) and abs(value) <= FURTHEST
 
 
 def _numbers(value: Any, key: str, axes: str) -> list[float]:
     if not (isinstance(value, list) and len(value) == len(axes) and all(map(is_finite, value))):
         found = "is missing" if value is None else f"is {value!r}"
-        raise TsgmError(f"{key} {found}, but must be {len(axes)} finite numbers [{', '.join(axes)}]")
+        raise TsgmError(
+            f"{key} {found}, but must be {len(axes)} finite numbers [{', '.join(axes)}], none over {FURTHEST:,}"
+        )
     return list(map(float, value))
 
 

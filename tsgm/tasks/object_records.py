@@ -8,6 +8,7 @@ import numpy as np
 
 from tsgm.core.categories import CATEGORIES
 from tsgm.core.errors import TsgmError, require
+from tsgm.core.limits import FURTHEST
 from tsgm.core.poses import quaternion_from_yaw, to_plane
 from tsgm.tasks.episodes import Episode, Position, Target
 
@@ -58,8 +59,8 @@ def read_target(goal: Record, position: Position) -> Target:
     try:
         views = goal["view_points"] or []
         points = np.array([view["agent_state"]["position"] for view in views], float).reshape(len(views), 3)
-        shares = np.array([view.get("iou") or 0 for view in views], float)
-        require(np.isfinite(points).all(), "one is not finite")
+        shares = np.array([view.get("iou") or 0 for view in views], float).reshape(len(views))
+        require((abs(points) <= FURTHEST).all() and np.isfinite(shares).all(), "one is not finite")
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise TsgmError(
             f'view_points must be a list such as [{{"agent_state": {{"position": [x, y, z]}}}}] ({error})'

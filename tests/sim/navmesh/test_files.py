@@ -1,5 +1,4 @@
 import struct
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -68,17 +67,26 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_damaged_file_is_refused_or_safe_to_query(saved):
-    rng, intact = np.random.default_rng(0), np.fromfile(saved, np.uint8)
-    for _ in range(400):
-        data = intact.copy()
-        data[rng.integers(len(data), size=3)] = rng.choice([0, 1, 5, 64, 255], 3)
-        data.tofile(saved)
-        with suppress(TsgmError):
-            navmesh = read_navmesh(saved)
-            start, end = navmesh.sample(rng, 2)
-            assert navmesh.geodesic_distance(start, end) >= 0
-            assert np.isfinite([navmesh.try_step(start, end), navmesh.try_step(start, end, sliding=False)]).all()
+@pytest.mark.parametrize("name", ["two_storeys", "ell"])
+def test_a_damaged_file_is_refused_or_safe_to_query(request, name, fuzz, tmp_path):
+    def use(navmesh):
+        start, end = (navmesh.sample(fuzz.rng, 1, island)[0] for island in (None, len(navmesh.island_areas) - 1))
+        assert navmesh.geodesic_distance(start, end) >= 0
+        assert navmesh.region([end]).nearest(start)[0] >= 0
+        assert np.isfinite(navmesh.shortest_path(start, end)).all()
+        assert np.isfinite([navmesh.try_step(start, end), navmesh.try_step(start, end, sliding=False)]).all()
+        assert np.isfinite([navmesh.body.radius, navmesh.body.height, navmesh.cell_height]).all()
+
+    write_navmesh(request.getfixturevalue(name), path := tmp_path / "house.navmesh")
+    intact = path.read_bytes()
+    fuzz.run(path, 400, lambda: fuzz.bytes(intact), read_navmesh, use)
+
+
+def test_height_detail_with_no_area_is_refused(scenes, tmp_path):
+    write_navmesh(scenes.squares([(0, 0)]), path := tmp_path / "flat.navmesh")
+    path.write_bytes(path.read_bytes()[:-8] + bytes(8))
+    with pytest.raises(TsgmError, match=r"flat\.navmesh.*height detail"):
+        read_navmesh(path)
 
 
 def test_the_navmesh_beside_a_scene_is_used(scenes, two_storeys, saved, capsys):

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+import shapely
 from numpy.testing import assert_allclose
 
 from tsgm.core.errors import TsgmError
+from tsgm.core.rig import Body
+from tsgm.sim.navmesh import bake_navmesh
 
 
 @pytest.mark.parametrize(
@@ -47,6 +50,40 @@ def test_squares_that_touch_at_a_point_are_separate_islands(ell):
 def test_steps(ell, start, target, slid, stopped):
     assert_allclose(ell.try_step(start, target), slid, atol=1e-4)
     assert_allclose(ell.try_step(start, target, sliding=False), stopped, atol=1e-4)
+
+
+@pytest.mark.parametrize("sliding", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_random_walks_keep_to_the_floor_and_stop_only_at_walls(scenes, seed, sliding):
+    rng = np.random.default_rng(seed)
+    maze = scenes.squares(np.argwhere(rng.random((6, 6)) < 0.65))
+    rough = bake_navmesh(scenes.rough(seed), Body())
+    for navmesh in (maze, rough):
+        island = int(navmesh.island_areas.argmax())
+        floor = shapely.union_all(scenes.plan(navmesh)[navmesh.triangle_islands == island])
+        inner, outer = floor.buffer(-1e-3), floor.buffer(1e-4)
+        (position,), (goal,) = navmesh.sample(rng, 1, island), navmesh.sample(rng, 1, island)
+        routes, blocked = navmesh.routes_to([goal]), 0
+        # Headings along the grid graze walls and corners exactly, and holding one leads to a wall.
+        for heading in (rng.integers(16, size=50) * np.pi / 8).repeat(6):
+            stride = rng.choice([0.01, 0.25, 0.5])
+            target = position + stride * np.array([np.cos(heading), 0, np.sin(heading)])
+            reached = navmesh.try_step(position, target, sliding)
+            moved, left = (np.linalg.norm((reached - end)[::2]) for end in (position, target))
+            assert navmesh.island_of(reached) == island
+            assert_allclose(navmesh.snap(reached), reached, atol=1e-3)
+            assert left <= stride + 1e-4 and moved <= (2 if sliding else 1) * stride + 1e-4
+            assert np.isfinite(routes.distances(reached)).all()
+            if not sliding:
+                assert outer.covers(shapely.LineString([position[::2], reached[::2]]))
+                assert moved + left == pytest.approx(stride, abs=1e-3)
+            if inner.covers(shapely.LineString([position[::2], target[::2]])):
+                assert left < 1e-9
+            elif left > 1e-3 and navmesh.island_of(target) == island:
+                assert not inner.covers(shapely.Point(reached[::2]))
+                blocked += 1
+            position = reached
+        assert blocked > 5
 
 
 def test_queries_leave_their_arguments_alone(ell):

@@ -6,6 +6,7 @@ import numpy as np
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import atomic
+from tsgm.core.limits import FURTHEST, NAVMESH_BYTES, check_file
 from tsgm.core.poses import to_plane
 from tsgm.core.rig import Body
 from tsgm.sim.navmesh import settings
@@ -46,6 +47,7 @@ _WALKABLE = 1
 _MAX_POLYGONS, _MAX_VERTICES = 0x7FFF, 0xFFFF
 _LEAST_AREA = 1e-5
 """Square metres. Habitat disables smaller polygons."""
+_BAD_DETAIL = "it is damaged: its height detail does not fit its polygons"
 
 
 class _Cursor:
@@ -65,16 +67,18 @@ class _Cursor:
 def read_navmesh(path: Path | str) -> Navmesh:
     """Read a file of version 1 or 2."""
     try:
-        return _parse(Path(path).read_bytes())
+        check_file(Path(path), NAVMESH_BYTES)
+        data = Path(path).read_bytes()
     except OSError as error:
         raise TsgmError(f"cannot read the navmesh {path}: {error.strerror}. Check the path.") from error
+    try:
+        return _parse(data)
     except TsgmError as error:
         cure = "Fetch it again, or delete it and one will be baked from the scene."
         raise TsgmError(f"cannot read the navmesh {path}: {error}. {cure}") from error
 
 
 def _parse(data: bytes) -> Navmesh:
-    require(not data.startswith(b"version https://git-lfs"), "it is a Git LFS pointer, which `git lfs pull` fills in")
     require(b"TESM".startswith(data[:4]), "it is not a Habitat navmesh")
     cursor = _Cursor(data)
     header = cursor.take(_HEADER)[0]
@@ -91,7 +95,7 @@ def _parse(data: bytes) -> Navmesh:
     details = cursor.take(_DETAIL, detail_count)
     points = np.concatenate([vertices, cursor.take(_POINT, point_count)["at"]])
     corners = cursor.take(_TRIANGLE, triangle_count)["corners"]
-    require((np.abs(points) < 1e6).all(), "it is damaged: a vertex is not a number, or is out of all range")
+    require((np.abs(points) <= FURTHEST).all(), "it is damaged: a vertex is not a number, or is out of all range")
 
     polygons, neighbours = _polygons(records, vertex_count)
     triangles = _triangles(polygons, details, corners, vertex_count, len(points))
@@ -100,7 +104,8 @@ def _parse(data: bytes) -> Navmesh:
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, WALL), WALL)
     counts = details["triangles"].astype(np.int64)
     height, radius = (round(value, 6) for value in tile["body"].tolist())
-    return Navmesh(
+    require(np.isfinite([height, radius, cell_height]).all(), "it is damaged: one of its settings is not a number")
+    navmesh = Navmesh(
         vertices,
         polygons[kept],
         mutual(polygons[kept], renumbered[neighbours[kept]]),
@@ -109,6 +114,8 @@ def _parse(data: bytes) -> Navmesh:
         Body(radius, height),
         round(float(cell_height), 6),
     )
+    require(navmesh.island_areas.all(), _BAD_DETAIL)
+    return navmesh
 
 
 def _polygons(records: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -127,16 +134,15 @@ def _triangles(
     polygons: np.ndarray, details: np.ndarray, corners: np.ndarray, vertex_count: int, point_count: int
 ) -> np.ndarray:
     """(T, 3) indices into the vertices followed by the detail points, polygon by polygon."""
-    damaged = "it is damaged: its height detail does not fit its polygons"
     counts = details["triangles"].astype(np.int64)
-    require(len(details) == len(polygons) and counts.all(), damaged)
+    require(len(details) == len(polygons) and counts.all() and counts.sum() <= len(corners), _BAD_DETAIL)
     owners = np.repeat(np.arange(len(polygons)), counts)
     rows = (details["first_triangle"] - (np.cumsum(counts) - counts))[owners] + np.arange(len(owners))
-    require((rows < len(corners)).all(), damaged)
+    require((rows < len(corners)).all(), _BAD_DETAIL)
     local, sides = corners[rows].astype(np.int64), (polygons != UNUSED).sum(axis=1)[owners, None]
     extra = local - sides + vertex_count + details["first_point"][owners, None]
     triangles = np.where(local < sides, polygons[owners[:, None], np.minimum(local, MAX_SIDES - 1)], extra)
-    require((triangles < point_count).all(), damaged)
+    require((triangles < point_count).all(), _BAD_DETAIL)
     return triangles
 
 
