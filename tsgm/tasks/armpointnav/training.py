@@ -88,15 +88,10 @@ def _train(config: ArmTraining, out: Path, ranks: Ranks) -> None:
     with Run(out, config, network, scenes, ranks, start=config.start and weights_hash(policy)) as run:
 
         def keep() -> None:
-            names = sorted({*policy.known_scenes, *run.settings["scene_names"]})
             if ranks.is_first:
                 with run.writing():
-                    policy.save(
-                        out / AGENT_FILE, run.provenance() | {"settings": run.settings | {"scene_names": names}}
-                    )
+                    policy.save(out / AGENT_FILE, run.provenance(policy.known_scenes))
 
-        if run.frames >= config.frames and (out / AGENT_FILE).exists():
-            return
         rng, optimiser = np.random.default_rng([config.seed, run.frames, ranks.rank]), run.optimiser(config.optimiser)
         torch.manual_seed(rng.integers(2**63))
         simulator = replace(config.simulator, memory_budget=config.simulator.memory_budget / ranks.neighbours)
