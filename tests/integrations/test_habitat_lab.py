@@ -116,6 +116,11 @@ def test_habitat_benchmark_scores_the_agent(data, tmp_path):
     assert agent.agent.memory.num_places > 0
 
 
+def test_the_agent_takes_the_radius_of_the_config_or_else_keeps_its_own():
+    assert lab.HabitatAgent(Agent.load(radius=0.3)).agent.navigator.radius == 0.3
+    assert lab.HabitatAgent(config=lab.make_config(IMAGEGOAL, ["body.radius=0.25"])).agent.navigator.radius == 0.25
+
+
 def test_mistakes_are_named():
     with pytest.raises(TsgmError, match="lack panoramic_rgb"):
         lab.HabitatAgent().act({"rgb": None})

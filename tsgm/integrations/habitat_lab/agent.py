@@ -33,7 +33,8 @@ class HabitatAgent(habitat.Agent):
         rules = self._rules = benchmark_of(config.habitat.dataset) if config else Benchmark()
         self.agent: Any = Agent.load(task=rules.task) if agent is None else agent
         if isinstance(self.agent, Agent):
-            self.agent.navigator.fit_robot(rules.rig, rules.motion.gait)
+            navigator = self.agent.navigator
+            navigator.fit_robot(rules.rig, rules.motion.gait, rules.body.radius if config else navigator.radius)
         self.reset()
 
     def reset(self) -> None:
