@@ -7,6 +7,7 @@ import pytest
 from tsgm import Memory, Simulator, TsgmError
 from tsgm.core import limits
 from tsgm.core.foreign_weights import read_foreign_weights
+from tsgm.houses.procthor_files import read_layouts
 from tsgm.sim.navmesh import read_navmesh
 from tsgm.sim.objects import read_objects
 from tsgm.tasks.episode_files import read_episodes, write_episodes
@@ -17,6 +18,7 @@ READERS = [
     ("house.navmesh", read_navmesh, limits.NAVMESH_BYTES),
     ("house.objects.json", read_objects, limits.JSON_BYTES),
     ("val.json.gz", read_episodes, limits.JSON_BYTES),
+    ("train.jsonl.gz", lambda path: list(read_layouts(path, {})), limits.JSON_BYTES),
     ("home.safetensors", Memory.load, limits.TENSOR_BYTES),
     ("model.pth", read_foreign_weights, limits.TENSOR_BYTES),
 ]

@@ -9,12 +9,14 @@ import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from shapely import Polygon, contains_xy, union_all
 
 from tsgm.core.errors import TsgmError, require
+from tsgm.core.limits import JSON_BYTES, check_file
 from tsgm.houses.model import Point, Pose, Span
 
 ASSETS = "asset-database.json"
@@ -105,12 +107,15 @@ def read_layouts(path: Path, assets: Assets) -> Iterator[Layout]:
 
 def _documents(path: Path) -> Iterator[tuple[str, Any]]:
     stem, suffix = path.name[: path.name.lower().rindex(".json")], path.suffix.lower()
+    check_file(path, JSON_BYTES)
     try:
         if suffix == ".json":
             yield stem, json.loads(path.read_bytes())
             return
         with (gzip.open if suffix == ".gz" else open)(path, "rb") as lines:
-            for number, line in enumerate(filter(bytes.strip, lines)):
+            bounded = iter(partial(lines.readline, JSON_BYTES.most + 1), b"")
+            for number, line in enumerate(filter(bytes.strip, bounded)):
+                JSON_BYTES.check(len(line), path)
                 yield f"{stem}_{number}", json.loads(line)
     except _UNREADABLE as error:
         raise TsgmError(f"{path} is cut short or is not JSON ({error}): copy it again") from error
