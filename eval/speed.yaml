@@ -171,6 +171,7 @@ cases:
       step: {what: "A step of evaluation, rendering included, over 16 hard episodes in the 20-room house"}
       page: {what: A report of 900 episodes without videos, unit: s}
       video: {what: That report with the longest episode's video, unit: frames/s}
+      compare: {what: "`tsgm compare` of two such evaluations", unit: s}
   evaluate.legs:
     call: evaluation.several_goals
     needs: [mansion]

@@ -15,7 +15,9 @@ from tsgm.evaluation.drivers import NavigatorDriver
 from tsgm.evaluation.evaluate import EvaluateConfig, evaluate
 from tsgm.evaluation.robots import RobotDriver
 from tsgm.evaluation.runner import run_episodes
+from tsgm.reports.comparison import compare
 from tsgm.reports.page import write_report
+from tsgm.reports.results import write_results
 from tsgm.reports.summary import summarise
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.benchmark import Benchmark, Data
@@ -36,10 +38,14 @@ def episodes_and_report(mansion: Path) -> Figures:
     longest, listed = max(replays, key=lambda replay: replay.result.steps), results * (900 // len(results) + 1)
     write = partial(write_report, Path(mkdtemp()) / "report.html", "", {"tsgm": summarise(listed)}, listed, settings={})
     page, with_video = (seconds_of(partial(write, replays=shown), time.perf_counter) for shown in ([], [longest]))
+    folders, summaries = [Path(mkdtemp()), Path(mkdtemp())], {"random": summarise(listed)}
+    for folder in folders:
+        write_results(folder, "", summaries, listed, [], {"episodes_sha256": ""})
     return {
         "step": Figure(seconds / steps, f"{steps:,} steps"),
         "page": Figure(page),
         "video": Figure(len(longest.moments) / with_video, f"{len(longest.moments)} frames"),
+        "compare": Figure(seconds_of(partial(compare, folders, folders[0] / "both.html"), time.perf_counter)),
     }
 
 
