@@ -1,5 +1,5 @@
 # Each target builds .venv when it is missing or setup.cfg has changed. ARGS passes options and key=value settings.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 SUITE ?= houses
 BIN := .venv/bin
 ENCODERS := runs/encoders/encoders.safetensors

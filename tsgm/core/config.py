@@ -6,7 +6,7 @@ from dataclasses import asdict, fields, is_dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -15,13 +15,12 @@ from yaml import YAMLError
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.files import atomic
 
-Config = TypeVar("Config")
 CHANGEABLE = ("detector.", "selection.")
 """The groups of the encoders' settings that can be changed after pretraining, by any command that loads them."""
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}
 
 
-def load_config(default: Config, path: Path | None = None, overrides: Sequence[str] = ()) -> Config:
+def load_config[Config](default: Config, path: Path | None = None, overrides: Sequence[str] = ()) -> Config:
     """`default`, changed by the YAML file at `path` and then by overrides such as `rig.height=128`."""
     values = read_settings(path, overrides)
     try:

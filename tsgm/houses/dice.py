@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import TypeVar
 
 import numpy as np
-
-Item = TypeVar("Item")
 
 
 class Dice:
@@ -25,10 +22,10 @@ class Dice:
     def chance(self, probability: float) -> bool:
         return self._next() < probability
 
-    def pick(self, items: Sequence[Item]) -> Item:
+    def pick[Item](self, items: Sequence[Item]) -> Item:
         return items[self.whole(0, len(items) - 1)]
 
-    def shuffled(self, items: Iterable[Item]) -> list[Item]:
+    def shuffled[Item](self, items: Iterable[Item]) -> list[Item]:
         return sorted(items, key=lambda _: self._next())
 
     def noise(self, *shape: int) -> np.ndarray:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from tsgm.core.errors import TsgmError
 from tsgm.core.progress import console, progress_bar
-
-Item = TypeVar("Item")
 
 
 class RankLostError(TsgmError):
@@ -33,7 +31,7 @@ class Ranks:
         """The first rank alone writes files and reports."""
         return self.rank == 0
 
-    def shard(self, items: Sequence[Item]) -> list[Item]:
+    def shard[Item](self, items: Sequence[Item]) -> list[Item]:
         """This rank's items. Where there are too few to go round, ranks share them."""
         return list(items[self.rank % len(items) :: self.size])
 
@@ -41,7 +39,7 @@ class Ranks:
         """This rank's part of `count`, which is never none."""
         return max(1, len(range(self.rank, count, self.size)))
 
-    def gather(self, item: Item) -> list[Item]:
+    def gather[Item](self, item: Item) -> list[Item]:
         """Every rank's item."""
         items = [item] * self.size
         if self.size > 1:
@@ -49,7 +47,7 @@ class Ranks:
                 distributed.all_gather_object(items, item)
         return items
 
-    def from_first(self, make: Callable[[], Item]) -> Item:
+    def from_first[Item](self, make: Callable[[], Item]) -> Item:
         """What the first rank makes while the others wait."""
         made: list[Any] = [make() if self.is_first else None]
         if self.size > 1:
@@ -57,7 +55,7 @@ class Ranks:
                 distributed.broadcast_object_list(made, src=0)
         return made[0]
 
-    def first_then_others(self, make: Callable[[], Item]) -> Item:
+    def first_then_others[Item](self, make: Callable[[], Item]) -> Item:
         """For what fills a cache that the ranks may or may not share."""
         made = self.from_first(make)
         return made if self.is_first else make()

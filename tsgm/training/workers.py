@@ -13,7 +13,7 @@ from torch import distributed
 
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.processes import follow_parent, one_thread
-from tsgm.training.ranks import Item, RankLostError, Ranks
+from tsgm.training.ranks import RankLostError, Ranks
 
 LOOPBACK = "127.0.0.1"
 FEWEST_ENVIRONMENTS = 8
@@ -25,7 +25,7 @@ def suited_workers(environments: int, device: torch.device) -> int:
     return max(1, min(cores, environments // FEWEST_ENVIRONMENTS))
 
 
-def on_ranks(work: Callable[[Ranks], Item], workers: int, device: torch.device) -> Item:
+def on_ranks[Item](work: Callable[[Ranks], Item], workers: int, device: torch.device) -> Item:
     """Do `work` as one of torchrun's ranks, or else as the first of `workers` processes that this call starts."""
     require(workers > 0, f"--workers must be 1 or more, not {workers}")
     if distributed.is_torchelastic_launched():
@@ -40,7 +40,7 @@ def on_ranks(work: Callable[[Ranks], Item], workers: int, device: torch.device) 
     return _lead(work, workers, device)
 
 
-def _lead(work: Callable[[Ranks], Item], size: int, device: torch.device) -> Item:
+def _lead[Item](work: Callable[[Ranks], Item], size: int, device: torch.device) -> Item:
     try:
         # Pickled here, because multiprocessing would let all ranks share one copy of a policy's weights.
         packed = pickle.dumps(work)
@@ -98,7 +98,7 @@ def _last_word(line: Connection) -> Exception | None:
         return None
 
 
-def _take_part(work: Callable[[Ranks], Item], ranks: Ranks, device: torch.device, gpu: int) -> Item:
+def _take_part[Item](work: Callable[[Ranks], Item], ranks: Ranks, device: torch.device, gpu: int) -> Item:
     if device.type == "cuda":
         torch.cuda.set_device(gpu)
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"

@@ -1,6 +1,7 @@
 """Run an agent through the errands of one scene."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +39,8 @@ def run_scene(
     agent: Agent, rules: Rules, simulator: SimulatorConfig, videos: int, path: Path, episodes: Mapping[int, Episode]
 ) -> dict[int, Outcome]:
     """By the episodes' numbers, of which those under `videos` are filmed."""
-    sim, outcomes, numbers = simulator.open(path, BODY, RIG), {}, list(episodes)
-    for batch in (numbers[first : first + BATCH] for first in range(0, len(numbers), BATCH)):
+    sim, outcomes = simulator.open(path, BODY, RIG), {}
+    for batch in batched(episodes, BATCH):
         errands, chance = ([Errand(sim, episodes[number], rules) for number in batch] for _ in range(2))
         films = run_errands(agent, errands, [row for row, number in enumerate(batch) if number < videos])
         run_errands("random", chance)
