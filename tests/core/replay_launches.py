@@ -3,13 +3,13 @@
 This runs in a process of its own, since numba chooses between the two when it is imported. By hand:
 
     NUMBA_ENABLE_CUDASIM=1 python tests/core/replay_launches.py
-    python tests/core/replay_launches.py  # needs the cuda extra; with ptxas, also gives registers and local memory
+    python tests/core/replay_launches.py  # needs the cuda extra; --ptxas also gives registers and local memory
 """
 
 import os
 import re
-import shutil
 import subprocess
+import sys
 from collections import Counter
 from importlib import import_module
 from tempfile import NamedTemporaryFile
@@ -70,7 +70,7 @@ def compile_for_hopper(function, count, arguments):
         gpu = SimpleNamespace(compute_capability=HOPPER)
         with patch.object(import_module("numba.cuda.dispatcher"), "get_current_device", lambda: gpu):
             ptx, _ = numba.cuda.compile_ptx(cuda.entry_point(function).py_func, (kinds,), cc=HOPPER)
-        print(name_of(function), assemble(ptx) if shutil.which("ptxas") else "", flush=True)
+        print(name_of(function), assemble(ptx) if "--ptxas" in sys.argv else "", flush=True)
     launch_on_cpu(function, count, arguments)
 
 
