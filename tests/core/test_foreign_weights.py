@@ -74,6 +74,12 @@ def test_code_in_a_pickle_is_refused_and_not_run(tmp_path, name):
     assert not (tmp_path / "touched").exists()
 
 
+def test_torchs_old_format_is_named_whichever_torch_is_installed(tmp_path):
+    torch.save({"weight": torch.ones(2)}, path := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(TsgmError, match=r"before torch 1\.6.*save its tensors alone"):
+        read_foreign_weights(path)
+
+
 def test_an_array_of_objects_is_refused(tmp_path):
     (path := tmp_path / "model.pkl").write_bytes(pickle.dumps({"weight": np.array([None])}))
     with pytest.raises(TsgmError, match="an array of type 'O8'"):

@@ -15,6 +15,9 @@ from torch import Tensor
 from tsgm.core.errors import TsgmError, require
 from tsgm.core.limits import TENSOR_BYTES, check_file
 
+OLD_TORCH = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"
+"""How a .pth file began before it was a zip archive."""
+
 
 def read_foreign_weights(path: Path) -> dict[str, Tensor]:
     """The tensors of a .pkl, .pth or .safetensors file, from under its key `model` if it has one."""
@@ -101,6 +104,9 @@ def _read_pickle(path: Path) -> Any:
 
 
 def _read_torch(path: Path) -> Any:
+    with path.open("rb") as file:
+        if file.read(len(OLD_TORCH)) == OLD_TORCH:
+            raise _RefusedError("the format from before torch 1.6, which torch no longer reads safely")
     try:
         return torch.load(path, "cpu", weights_only=True)
     except pickle.UnpicklingError as error:
