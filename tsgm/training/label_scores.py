@@ -109,7 +109,8 @@ def _judge(
     overlaps = box_iou(torch.tensor(boxes)[:, None], torch.tensor(true_boxes), instances.shape[1]).numpy()
     is_right = (overlaps >= 0.5) & (categories[:, None] == classes[ids])
     truth = np.where(overlaps.max(1) >= 0.5, ids[overlaps.argmax(1)], 0)
-    return truth, len(boxes), is_right.any(1).sum(), np.isin(classes[ids], known).sum(), is_right.any(0).sum()
+    right, objects, found = (int(one.sum()) for one in (is_right.any(1), np.isin(classes[ids], known), is_right.any(0)))
+    return truth, len(boxes), right, objects, found
 
 
 def _pairs(ids: np.ndarray, truths: list[np.ndarray]) -> tuple[int, int, int]:
