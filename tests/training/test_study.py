@@ -7,6 +7,7 @@ import pytest
 from tsgm import TsgmError
 from tsgm.evaluation.suites import suite_file
 from tsgm.reports.study import RunRecord, write_comparison
+from tsgm.training.arms import finished_runs
 from tsgm.training.study import Study
 
 STUDY = """
@@ -19,6 +20,7 @@ tests:
   blanked: {settings: [blank_graph=true], arms: [no memory]}
 """
 RESULTS = Path(__file__).parents[2] / "eval" / "results"
+UNFINISHED = {"sgc"}
 
 
 def test_a_study_goes_on_arm_by_arm_and_needs_no_weights_for_its_table(tsgm, house, tmp_path):
@@ -86,10 +88,18 @@ def test_gains_are_paired_by_episode_and_names_stay_text(tmp_path):
         write_comparison({"a": run(0, 0, 1, 0), "b": run(1, 1, 1, 0, episodes="those")}, ["test"], tmp_path)
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in RESULTS.glob("*")))
+@pytest.mark.parametrize("name", sorted({path.name for path in RESULTS.glob("*")} - UNFINISHED))
 def test_the_published_table_follows_from_the_published_runs(tsgm, tmp_path, name):
     out = shutil.copytree(RESULTS / name, tmp_path / name, ignore=shutil.ignore_patterns("*.md"))
     study = Study.read(suite_file(name))
     assert {path.stem for path in out.glob("*.json")} == {run for arm in study.arms for run in study.runs_of(arm)}
     tsgm("suite", name, "--out", out)
     assert (out / "table.md").read_text() == (RESULTS / name / "table.md").read_text()
+
+
+@pytest.mark.parametrize("name", sorted(UNFINISHED))
+def test_an_unfinished_studys_table_follows_from_the_runs_so_far(tmp_path, name):
+    study = Study.read(suite_file(name))
+    write_comparison(finished := finished_runs(study, RESULTS / name), list(study.tests), tmp_path)
+    assert sum(map(len, finished.values())) == len(list((RESULTS / name).glob("*.json")))
+    assert (tmp_path / "table.md").read_text() == (RESULTS / name / "table.md").read_text()

@@ -37,15 +37,16 @@ def run_study(
         (benchmark := load_benchmark(None, test.settings, study.task)).data.require_files()
         if benchmark.data.episodes:
             benchmark.load()
-    _finished(study, out)
+    finished_runs(study, out)
     for arm in arms or study.arms:
         for name, settings in study.runs_of(arm).items():
             _complete(study, study.tests_of(arm), out / name, settings, videos, workers)
-    write_comparison(finished := _finished(study, out), list(study.tests), out)
+    write_comparison(finished := finished_runs(study, out), list(study.tests), out)
     return finished
 
 
-def _finished(study: Study, out: Path) -> dict[str, list[RunRecord]]:
+def finished_runs(study: Study, out: Path) -> dict[str, list[RunRecord]]:
+    """By arm, those that `out` holds."""
     records = {
         arm: [_read(out / name, settings, study.tests_of(arm)) for name, settings in study.runs_of(arm).items()]
         for arm in study.arms
