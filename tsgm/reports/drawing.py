@@ -1,5 +1,6 @@
 """Smooth marks drawn in place on (rows, columns, 3) uint8 images. A point is the complex number `x + 1j * y`."""
 
+import math
 from functools import lru_cache
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
+from tsgm.core.kernels import device, kernel
 from tsgm.reports.palette import Colour
 
 _FRACTION_BITS = 4  # OpenCV takes positions between pixels as fixed-point numbers.
@@ -40,23 +42,15 @@ def bounds(points: np.ndarray) -> tuple[complex, complex]:
 
 def dots(image: np.ndarray, points: ArrayLike, colours: ArrayLike, radius: float) -> None:
     """(N,) points in one colour or in (N, 3) colours. All at once, as a graph has hundreds in every frame."""
-    centres = np.atleast_1d(points)[:, None]
-    steps = np.arange(-int(radius + 1), int(radius + 1) + 1)
-    pixels = np.round(centres) + (steps + 1j * steps[:, None]).ravel()
-    cover = np.minimum(radius + 0.5 - np.abs(pixels - centres), 1)
-    x, y = pixels.real.astype(int), pixels.imag.astype(int)
-    shown = (cover > 0) & (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
-    paint = np.broadcast_to(colours, (len(centres), 3)).repeat(shown.sum(axis=1), axis=0)
-    x, y = x[shown], y[shown]
-    image[y, x] = _blend(image[y, x], paint, cover[shown])
+    centres = np.array(points, complex, ndmin=1)
+    _dot(image, centres, np.zeros((len(centres), 3)) + colours, float(radius))
 
 
 def text(image: np.ndarray, words: str, x: int, y: int, colour: Colour, size: int = 13, right: bool = False) -> None:
     """Write from the top left corner (x, y), or with `right` up to the top right corner."""
     cover = _lettering(words, size)
     left = max(0, x - cover.shape[1] if right else x)
-    patch = image[y : y + cover.shape[0], left : left + cover.shape[1]]
-    patch[:] = _blend(patch, np.array(colour), cover[: patch.shape[0], : patch.shape[1]])
+    _stamp(image[y : y + cover.shape[0], left : left + cover.shape[1]], np.array(colour, float), cover)
 
 
 def centred_text(image: np.ndarray, words: str, point: complex, colour: Colour, size: int) -> None:
@@ -69,13 +63,31 @@ def text_width(words: str, size: int) -> int:
     return _lettering(words, size).shape[1]
 
 
-def _blend(under: np.ndarray, paint: np.ndarray, cover: np.ndarray) -> np.ndarray:
-    return under + cover[..., None] * (paint.astype(np.float32) - under) + 0.5
+@kernel
+def _dot(image: np.ndarray, centres: np.ndarray, colours: np.ndarray, radius: float) -> None:
+    rows, columns, _ = image.shape
+    for number, centre in enumerate(centres):
+        for y in range(max(int(centre.imag - radius), 0), min(int(centre.imag + radius) + 2, rows)):
+            for x in range(max(int(centre.real - radius), 0), min(int(centre.real + radius) + 2, columns)):
+                _blend(image[y, x], colours[number], radius + 0.5 - math.hypot(x - centre.real, y - centre.imag))
+
+
+@kernel
+def _stamp(patch: np.ndarray, colour: np.ndarray, cover: np.ndarray) -> None:
+    for y in range(patch.shape[0]):
+        for x in range(patch.shape[1]):
+            _blend(patch[y, x], colour, cover[y, x])
+
+
+@device
+def _blend(pixel: np.ndarray, colour: np.ndarray, cover: float) -> None:
+    for channel in range(3 if cover > 0 else 0):
+        pixel[channel] = pixel[channel] + min(cover, 1.0) * (colour[channel] - pixel[channel]) + 0.5
 
 
 def _fixed_point(points: ArrayLike) -> np.ndarray:
-    scaled = np.asarray(points) * (1 << _FRACTION_BITS)
-    return np.stack([scaled.real, scaled.imag], axis=-1).round().astype(np.int32, order="C")
+    scaled = np.array(points, complex, order="C")[..., None] * (1 << _FRACTION_BITS)
+    return scaled.view(float).round().astype(np.int32)
 
 
 @lru_cache

@@ -100,9 +100,15 @@ def _draw_nodes(panel: np.ndarray, points: np.ndarray, places: np.ndarray, graph
 
 
 def _draw_halos(panel: np.ndarray, points: np.ndarray, shares: np.ndarray) -> None:
-    tinted = panel.copy()
-    drawing.circles(tinted, points, HALO * np.sqrt(shares), palette.ATTENTION)
-    panel[:] = cv2.addWeighted(panel, 0.65, tinted, 0.35, 0)
+    if not len(points):
+        return
+    (middle, size), radii = drawing.bounds(points), HALO * np.sqrt(shares)
+    reach = size / 2 + (radii.max() + 2) * (1 + 1j)
+    left, top = max(int((middle - reach).real), 0), max(int((middle - reach).imag), 0)
+    patch = panel[top : int((middle + reach).imag) + 1, left : int((middle + reach).real) + 1]
+    tinted = patch.copy()
+    drawing.circles(tinted, points - complex(left, top), radii, palette.ATTENTION)
+    cv2.addWeighted(patch, 0.65, tinted, 0.35, 0, patch)
 
 
 def _draw_shares(panel: np.ndarray, attention: Attention) -> None:
