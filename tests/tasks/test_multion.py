@@ -1,5 +1,6 @@
 import json
 import math
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -25,6 +26,15 @@ def test_the_best_first_stop_is_not_the_nearest(hall):
     points, legs = shortest_itinerary(hall.navmesh, along(0)[0], [along(-1, *np.linspace(2, 3, 200)), along(4)])
     assert points[0, 0] >= 2 and sum(legs) == pytest.approx(4, abs=1e-3)
     assert sum(shortest_itinerary(hall.navmesh, along(0)[0], [along(1), along(8)])[1]) == math.inf
+
+
+def test_an_itinerary_is_the_shortest_of_all_that_could_be_tried(house, spots):
+    navmesh = house.navmesh
+    for start, *others in np.random.default_rng(0).permuted(np.tile(np.arange(13), (5, 1)), axis=1):
+        stages = spots[others].reshape(3, 4, 3)
+        routes = [[spots[start], *points] for points in product(*stages)]
+        best = min(([navmesh.geodesic_distance(*leg) for leg in pairwise(route)] for route in routes), key=sum)
+        assert shortest_itinerary(navmesh, spots[start], stages)[1] == pytest.approx(best, abs=1e-3)
 
 
 @pytest.mark.parametrize("goals", [2, 3])

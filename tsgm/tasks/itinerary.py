@@ -26,15 +26,14 @@ def shortest_itinerary(
 
 
 def _best(navmesh: Navmesh, start: ArrayLike, stages: Sequence[np.ndarray]) -> tuple[np.ndarray, list[float]]:
-    points, totals, tables = np.array([start]), np.zeros(1), []
-    for stage in stages:
-        routes = navmesh.routes_to(stage)
-        metres = np.array([routes.distances(point) for point in points])
-        tables.append((metres, (totals[:, None] + metres).argmin(0)))
-        points, totals = stage, (totals[:, None] + metres).min(0)
-    index, chosen, legs = int(totals.argmin()), [], []
-    for stage, (metres, earlier) in zip(reversed(stages), reversed(tables), strict=True):
+    """From the last stage back, each point's toll is the rest of the way. So one search serves a stage."""
+    tolls, regions = [np.zeros(len(stages[-1]))], [navmesh.region(stages[-1])]
+    for stage in stages[-2::-1]:
+        tolls.insert(0, np.array([regions[0].distance(point) for point in stage]))
+        regions.insert(0, navmesh.region(stage, tolls[0]))
+    chosen, legs = [np.asarray(start)], []
+    for stage, region, rests in zip(stages, regions, tolls, strict=True):
+        metres, index = region.nearest(chosen[-1])
         chosen.append(stage[index])
-        legs.append(float(metres[earlier[index], index]))
-        index = earlier[index]
-    return np.array(chosen[::-1]), legs[::-1]
+        legs.append(max(metres - float(rests[index]), 0) if metres < math.inf else metres)
+    return np.array(chosen[1:]), legs

@@ -78,9 +78,9 @@ class Navmesh:
         """Prepare the shortest paths from anywhere to (P, 3) targets."""
         return Routes(self._surface, *self._corner_graph, targets)
 
-    def region(self, points: ArrayLike) -> Region:
-        """Prepare the distance from anywhere to the nearest of (P, 3) points."""
-        return Region(self._surface, *self._corner_graph, points)
+    def region(self, points: ArrayLike, tolls: ArrayLike = 0) -> Region:
+        """Prepare the distance from anywhere to the nearest of (P, 3) points, each made further by (P,) metres."""
+        return Region(self._surface, *self._corner_graph, points, tolls)
 
     def geodesic_distance(self, start: ArrayLike, end: ArrayLike) -> float:
         """Metres along the shortest path; inf if there is none."""

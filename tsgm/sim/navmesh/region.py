@@ -10,13 +10,15 @@ from tsgm.sim.navmesh.surface import Surface
 
 
 class Region:
-    """One search serves all the points, where `Routes` makes one for each."""
+    """One search serves all the points, where `Routes` makes one for each. A way counts its point's `tolls` too."""
 
-    def __init__(self, surface: Surface, corners: Sites, graph: Graph, points: ArrayLike) -> None:
+    def __init__(self, surface: Surface, corners: Sites, graph: Graph, points: ArrayLike, tolls: ArrayLike) -> None:
         self._surface, self._sites = surface, place(surface, np.array(points, np.float64, order="C"), corners)
         count = self._corners = len(corners.points)
         lengths, self._last = np.full(count, np.inf), np.zeros(count, np.int64)
-        _see_corners(surface, corners, self._sites, np.empty(MOST_WEDGES, WEDGE), np.empty(count), lengths, self._last)
+        self._tolls = np.zeros(len(self._sites.points) - count) + tolls
+        scratch = np.empty(MOST_WEDGES, WEDGE), np.empty(count)
+        _see_corners(surface, corners, self._sites, self._tolls, *scratch, lengths, self._last)
         self._remaining, self._onward = np.full((count, 1), np.inf, np.float32), np.full((count, 1), STRAIGHT, np.int32)
         spread(graph, lengths, 0, self._remaining, self._onward)
 
@@ -39,6 +41,7 @@ class Region:
         lengths = np.empty(len(self._sites.points))
         _look_from(self._surface, self._sites, as_point(position), np.empty(MOST_WEDGES, WEDGE), lengths)
         lengths[: self._corners] += self._remaining[:, 0]
+        lengths[self._corners :] += self._tolls
         return lengths
 
 
@@ -47,6 +50,7 @@ def _see_corners(
     surface: Surface,
     corners: Sites,
     sites: Sites,
+    tolls: np.ndarray,
     wedges: np.ndarray,
     seen: np.ndarray,
     least: np.ndarray,
@@ -56,8 +60,9 @@ def _see_corners(
     for site in range(len(seen), len(sites.points)):
         look(surface, corners, sites.polygons[site], sites.points[site], wedges, seen)
         for corner in range(len(seen)):
-            if seen[corner] < least[corner]:
-                least[corner], last[corner] = seen[corner], site - len(seen)
+            total = seen[corner] + tolls[site - len(seen)]
+            if total < least[corner]:
+                least[corner], last[corner] = total, site - len(seen)
 
 
 @kernel
