@@ -109,7 +109,8 @@ def test_the_shipped_weights_are_small_and_say_what_made_them():
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("tsgm.cli", "torch"), ("tsgm.cli", "numba"), ("tsgm.agent", "tsgm.sim")]
+    ("module", "heavy"),
+    [("tsgm.cli", "torch"), ("tsgm.cli", "numba"), ("tsgm.agent", "tsgm.sim"), ("tsgm.perception.encoders", "timm")],
 )
 def test_imports_stay_light(module, heavy):
     subprocess.run([sys.executable, "-c", f"import sys, {module}; assert {heavy!r} not in sys.modules"], check=True)

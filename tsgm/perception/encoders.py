@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -71,6 +70,8 @@ class EncoderConfig:
     """Cosine above which two detections of a category are one object. Pretraining calibrates it."""
 
     def __post_init__(self) -> None:
+        import timm  # Late, as in `Trunk`.
+
         require(self.trunk_depth in (2, 3, 4), f"trunk_depth must be 2, 3 or 4, not {self.trunk_depth}")
         is_known = timm.is_model(self.trunk) and self.trunk.startswith(("mobilenetv3", "resnet"))
         require(is_known, f"trunk must name a timm MobileNetV3 or ResNet, such as resnet18.a1_in1k, not '{self.trunk}'")

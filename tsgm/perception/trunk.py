@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -20,6 +19,8 @@ class Trunk(nn.Module):
     deviation: Tensor
 
     def __init__(self, name: str, depth: int, pretrained: bool) -> None:
+        import timm  # Late, since it takes as long to import as torch does.
+
         super().__init__()
         network: Any = timm.create_model(name, pretrained=pretrained)
         self.stages = sorted({2, depth})
