@@ -1,4 +1,4 @@
-# Each target builds .venv when it is missing or setup.cfg has changed. ARGS passes options and key=value settings.
+# Each target builds .venv when it is missing or out of date. ARGS passes options and key=value settings.
 PYTHON ?= python$(shell cat .python-version)
 SUITE ?= houses
 BIN := .venv/bin
@@ -53,7 +53,9 @@ check-cuda: .venv/installed
 	$(BIN)/pip install --editable '.[cuda]'
 	$(BIN)/tsgm check-cuda $(ARGS)
 
-.venv/installed: setup.cfg
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: .venv/pyvenv.cfg setup.cfg
 	$(BIN)/pip install --editable '.[test]'
 	touch $@

@@ -69,7 +69,8 @@ def test_code_in_a_pickle_is_refused_and_not_run(tmp_path, name):
         path.write_bytes(pickle.dumps(stored))
     else:
         torch.save(stored, path, _use_new_zipfile_serialization=name != "legacy.pth")
-    with pytest.raises(TsgmError, match=f"{name} holds more than plain weights"):
+    cause = "has the format from before" if name == "legacy.pth" else "holds more than plain weights"
+    with pytest.raises(TsgmError, match=f"{name} {cause}"):
         read_foreign_weights(path)
     assert not (tmp_path / "touched").exists()
 

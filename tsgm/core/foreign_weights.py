@@ -28,8 +28,7 @@ def read_foreign_weights(path: Path) -> dict[str, Tensor]:
         stored = _READERS[path.suffix.lower()](path)
     except _RefusedError as error:
         raise TsgmError(
-            f"{path} holds more than plain weights ({error}), so loading it could run code. "
-            "If you trust it, save its tensors alone as .safetensors"
+            f"{path} {error}, so loading it could run code. If you trust it, save its tensors alone as .safetensors"
         ) from error
     except Exception as error:  # A damaged pickle can raise nearly anything.
         cause = f"{path} is cut short or is not a {path.suffix} file of plain weights ({type(error).__name__})"
@@ -43,7 +42,11 @@ def read_foreign_weights(path: Path) -> dict[str, Tensor]:
 
 
 class _RefusedError(Exception):
-    """Raised with the name of what a pickle asked for."""
+    """Raised with what is wrong with a file."""
+
+
+def _not_plain(what: str) -> _RefusedError:
+    return _RefusedError(f"holds more than plain weights ({what})")
 
 
 class _Type:
@@ -51,7 +54,7 @@ class _Type:
 
     def __init__(self, code: str, *_: object) -> None:
         if code not in ("b1", "u1", "i1", "i2", "i4", "i8", "f2", "f4", "f8"):
-            raise _RefusedError(f"an array of type {code!r}")
+            raise _not_plain(f"an array of type {code!r}")
         self.dtype = np.dtype(code)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -94,7 +97,7 @@ class _ArrayUnpickler(pickle.Unpickler):
             "numpy.core.numeric._frombuffer": _from_bytes,
         }
         if (key := f"{module}.{name}".replace("numpy._core", "numpy.core")) not in allowed:
-            raise _RefusedError(f"{module}.{name}")
+            raise _not_plain(f"{module}.{name}")
         return allowed[key]
 
 
@@ -106,12 +109,12 @@ def _read_pickle(path: Path) -> Any:
 def _read_torch(path: Path) -> Any:
     with path.open("rb") as file:
         if file.read(len(OLD_TORCH)) == OLD_TORCH:
-            raise _RefusedError("the format from before torch 1.6, which torch no longer reads safely")
+            raise _RefusedError("has the format from before torch 1.6, which torch no longer checks")
     try:
         return torch.load(path, "cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         if refused := re.search(r"GLOBAL (\S+)", str(error)):
-            raise _RefusedError(refused[1]) from error
+            raise _not_plain(refused[1]) from error
         raise
 
 

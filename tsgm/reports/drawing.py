@@ -43,7 +43,7 @@ def bounds(points: np.ndarray) -> tuple[complex, complex]:
 def dots(image: np.ndarray, points: ArrayLike, colours: ArrayLike, radius: float) -> None:
     """(N,) points in one colour or in (N, 3) colours. All at once, as a graph has hundreds in every frame."""
     centres = np.array(points, complex, ndmin=1)
-    _dot(image, centres, np.zeros((len(centres), 3)) + colours, float(radius))
+    _dot(image, centres, np.full((len(centres), 3), colours, float), float(radius))
 
 
 def text(image: np.ndarray, words: str, x: int, y: int, colour: Colour, size: int = 13, right: bool = False) -> None:

@@ -16,7 +16,7 @@ class Region:
         self._surface, self._sites = surface, place(surface, np.array(points, np.float64, order="C"), corners)
         count = self._corners = len(corners.points)
         lengths, self._last = np.full(count, np.inf), np.zeros(count, np.int64)
-        self._tolls = np.zeros(len(self._sites.points) - count) + tolls
+        self._tolls = np.full(len(self._sites.points) - count, tolls, float)
         scratch = np.empty(MOST_WEDGES, WEDGE), np.empty(count)
         _see_corners(surface, corners, self._sites, self._tolls, *scratch, lengths, self._last)
         self._remaining, self._onward = np.full((count, 1), np.inf, np.float32), np.full((count, 1), STRAIGHT, np.int32)
