@@ -75,6 +75,12 @@ def test_objects_are_drawn_with_their_ids(room):
     assert room.categories == {CHAIR: "chair"}
 
 
+def test_depths_and_ids_are_the_same_without_colour(room):
+    views, plain = room.render(ORIGIN, UPRIGHT), room.render(ORIGIN, UPRIGHT, colour=False)
+    assert_array_equal(plain.depth, views.depth)
+    assert_array_equal(plain.instances, views.instances)
+
+
 def test_a_miss_and_a_back_face_are_zero(room):
     views = room.render([[0, 0, -1.9], [0, 0, -2.1]], UPRIGHT * 2, FRONT)
     assert views.depth[0].all()

@@ -60,8 +60,11 @@ class Simulator(ABC):
         module, name = BACKENDS[backend]
         return getattr(import_module(module), name)(Path(path), body, rig, up, scale)
 
-    def render(self, positions: ArrayLike, rotations: ArrayLike, rig: Rig | None = None) -> Views:
-        """The views from (N, 3) agent positions and (N, 4) xyzw rotations, through `rig` or the simulator's own."""
+    def render(self, positions: ArrayLike, rotations: ArrayLike, rig: Rig | None = None, colour: bool = True) -> Views:
+        """The views from (N, 3) agent positions and (N, 4) xyzw rotations, through `rig` or the simulator's own.
+
+        Without `colour` it may be faster, and `rgb` means nothing.
+        """
         positions, rotations = (
             checked_numbers("positions", positions, 2, 3),
             checked_numbers("rotations", rotations, 2, 4),
@@ -69,7 +72,7 @@ class Simulator(ABC):
         require(len(positions) == len(rotations), f"got {len(positions)} positions but {len(rotations)} rotations")
         lengths = np.linalg.norm(rotations, axis=1, keepdims=True)
         require(lengths.all(), "rotations holds a quaternion of zeros: no rotation is (0, 0, 0, 1)")
-        return self._render(positions, rotations / lengths, rig or self.rig)
+        return self._render(positions, rotations / lengths, rig or self.rig, colour)
 
     def geodesic_distance(self, start: ArrayLike, end: ArrayLike) -> float:
         """Metres to walk between two (3,) positions; inf if there is no path."""
@@ -115,7 +118,7 @@ class Simulator(ABC):
         )
 
     @abstractmethod
-    def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> Views:
+    def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig, colour: bool) -> Views:
         """`render`, given finite positions and unit quaternions."""
 
 

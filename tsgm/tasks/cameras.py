@@ -37,7 +37,9 @@ def goal_of(walk: Walk) -> Goal:
 def laser_sweep(walk: Walk, field_of_view: float) -> Laser:
     """Of so many degrees, centred ahead."""
     bearings, rng = SCANNER.column_bearings(), np.random.default_rng([walk.episode.seed, walk.steps])
-    depth = walk.sim.render(np.array([walk.position]), quaternion_from_yaw([walk.yaw]), SCANNER).depth[0, 0]
+    depth = walk.sim.render(np.array([walk.position]), quaternion_from_yaw([walk.yaw]), SCANNER, colour=False).depth[
+        0, 0
+    ]
     ranges = np.where(depth > 0, rng.normal(depth * SCANNER.column_stretch(), LASER_NOISE), np.inf)
     is_swept = abs(bearings) <= math.radians(field_of_view / 2)
     return Laser(ranges[is_swept], bearings[is_swept])

@@ -109,7 +109,7 @@ def _shares(
     rays = (rays + lookout.row_slopes()[:, None, None] * np.array([0, 1, 0])).reshape(-1, 3)
     for first in range(0, len(asked), VIEWS_AT_ONCE):
         rows = asked[first : first + VIEWS_AT_ONCE]
-        views = sim.render(grid[rows], quaternion_from_yaw(np.zeros(len(rows))), lookout)
+        views = sim.render(grid[rows], quaternion_from_yaw(np.zeros(len(rows))), lookout, colour=False)
         for view, box in np.argwhere(is_asked[rows]):
             eye, depth = grid[rows[view]] + (0, lookout.elevation, 0), views.depth[view].reshape(-1, 1)
             if ids is None:

@@ -22,7 +22,7 @@ Images = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Colour, depth and instance ids."""
 
 
-def render(scenes: Sequence[Placed], poses: np.ndarray, rig: Rig) -> Images:
+def render(scenes: Sequence[Placed], poses: np.ndarray, rig: Rig, colour: bool = True) -> Images:
     """One view of each of N placed `Scene`s. `poses` is (N, 7) float32: a position and a unit xyzw quaternion."""
     shape = (len(poses), *rig.shape)
     images = np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
@@ -33,7 +33,7 @@ def render(scenes: Sequence[Placed], poses: np.ndarray, rig: Rig) -> Images:
     def work(worker: int) -> None:
         # What is stacked are separate subtrees, so there are never more than there are leaves.
         scratch = aligned(1, TILE), np.empty(most_leaves, PENDING)
-        _render_bands(worker, workers, tables, poses, *optics(rig), *scratch, images)
+        _render_bands(worker, workers, tables, poses, *optics(rig), bool(colour), *scratch, images)
 
     others = [pool.submit(work, worker) for worker in range(1, workers)]
     work(0)
@@ -65,6 +65,7 @@ def _render_bands(
     yaws: np.ndarray,
     elevation: float,
     pixel_size: float,
+    colour: bool,
     tiles: np.ndarray,
     stack: np.ndarray,
     images: Images,
@@ -83,8 +84,9 @@ def _render_bands(
                 tile.columns = (step + 1) * width // across - left
                 _aim(tile, np.float32(top - height / 2), np.float32(left - width / 2), pixel_size)
                 trace(tile, camera, pixel_size, nodes, leaves, stack)
-                interpolate(tile, camera, pixel_size, leaves, surfaces, levels)
-                shade(tile, surfaces, levels, texels)
+                if colour:
+                    interpolate(tile, camera, pixel_size, leaves, surfaces, levels)
+                    shade(tile, surfaces, levels, texels)
                 _write(tile, (view, top, strip * width + left), surfaces, images)
 
 

@@ -32,7 +32,7 @@ class EmbeddedSimulator(Simulator):
     def memory(self) -> int:
         return sum(array.nbytes for array in self.scene)
 
-    def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> Views:
+    def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig, colour: bool) -> Views:
         poses = np.empty((len(positions), 7), np.float32)
         poses[:, :3], poses[:, 3:] = positions, rotations
-        return Views(*render([Placed(self.scene)] * len(poses), poses, rig))
+        return Views(*render([Placed(self.scene)] * len(poses), poses, rig, colour))

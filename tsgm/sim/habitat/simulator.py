@@ -103,7 +103,7 @@ class HabitatSimulator(Simulator):
     def try_step(self, start: ArrayLike, target: ArrayLike, sliding: bool = True) -> np.ndarray:
         return np.array(self._ask_pathfinder("try_step", _point("start", start), _point("target", target), sliding))
 
-    def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig) -> Views:
+    def _render(self, positions: np.ndarray, rotations: np.ndarray, rig: Rig, colour: bool) -> Views:
         shape, cameras = (len(positions), *rig.shape), len(rig.yaws)
         if not len(positions):
             return Views(np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), np.zeros(shape, np.int32))
