@@ -14,7 +14,8 @@ from tsgm.agent import Agent
 from tsgm.core.actions import Action
 from tsgm.core.errors import require
 from tsgm.core.observations import ImageGoal, Observation
-from tsgm.reports.graph_map import MapSketch
+from tsgm.reports.graph_map import draw_map
+from tsgm.reports.map_sketch import MapSketch
 from tsgm.reports.terminal import half_blocks, keys
 from tsgm.sim.simulator import Simulator
 from tsgm.tasks.cameras import photograph, present_view
@@ -70,7 +71,7 @@ class Game:
             return cv2.resize(np.roll(rgb, wide // 2 - ahead, 1), (width, height), interpolation=cv2.INTER_AREA)
 
         canvas[:top] = fitted(self.view.rgb, canvas.shape[1], top)
-        canvas[top + 1 :, :half] = MapSketch.of(self.agent.memory, self.agent.pose).draw(rows - top - 1, half)
+        canvas[top + 1 :, :half] = draw_map(MapSketch.of(self.agent.memory, self.agent.pose), rows - top - 1, half)
         goal = canvas[top + 1 : top + 1 + max(top // 2, 1), half + 1 :]
         goal[:] = fitted(self.goal.rgb, goal.shape[1], len(goal))
         words = (self.status, "above: the view · left: the graph · right: the goal", HELP)

@@ -11,7 +11,8 @@ import numpy as np
 from tsgm.core.categories import CATEGORIES
 from tsgm.reports import palette
 from tsgm.reports.frames import COLUMNS
-from tsgm.reports.graph_map import MapSketch
+from tsgm.reports.graph_map import draw_map
+from tsgm.reports.map_sketch import MapSketch
 from tsgm.reports.templates import jpeg_uri, write_page
 
 MAP_ROWS = 480
@@ -38,7 +39,7 @@ def write_recording_report(
         runs=[list(run) for _, run in alike],
         stops=[record["frame"] for record in records if record["action"] == 0],
         sketch=sketch,
-        drawing=jpeg_uri(sketch.draw(MAP_ROWS, COLUMNS)),
+        drawing=jpeg_uri(draw_map(sketch, MAP_ROWS, COLUMNS)),
         kinds=[
             (CATEGORIES[kind], palette.CATEGORY_COLOURS[kind], count)
             for kind, count in Counter(sketch.categories.tolist()).most_common()

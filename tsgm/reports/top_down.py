@@ -5,6 +5,7 @@ import numpy as np
 
 from tsgm.core.poses import to_plane
 from tsgm.reports import drawing, palette
+from tsgm.reports.map_sketch import orbits
 from tsgm.reports.records import GraphSketch, Replay
 
 _STOREY_REACH = 1.0  # Metres above and below the agent that count as its storey.
@@ -12,7 +13,6 @@ _HEIGHT_STEP = 0.25  # Metres of climbing after which the floor is drawn again.
 _MARGIN = 26  # Pixels, enough for the objects around a place at the edge.
 _OVERSAMPLING = 3
 ARROW = np.array([11, -7 + 7j, -3, -7 - 7j])
-_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 class TopDownMap:
@@ -119,11 +119,3 @@ def _on_storey(heights: np.ndarray, height: float) -> np.ndarray:
 
 def _segments(points: np.ndarray) -> np.ndarray:
     return np.column_stack([points[:-1], points[1:]])
-
-
-def orbits(places: np.ndarray) -> np.ndarray:
-    """(M,) each object's place -> (M,) pixel offsets on a sunflower spiral, which stay put as objects are added."""
-    order = np.argsort(places, kind="stable")
-    rank = np.empty(len(places))
-    rank[order] = np.arange(len(places)) - np.searchsorted(places[order], places[order])
-    return np.sqrt(120 + 10 * rank) * np.exp(1j * _GOLDEN_ANGLE * (rank + places))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tsgm.core.actions import Action
 from tsgm.core.observations import Laser, Odometry
-from tsgm.reports.graph_map import MapSketch
+from tsgm.reports.map_sketch import MapSketch
 
 
 class Pose(NamedTuple):

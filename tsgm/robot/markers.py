@@ -6,7 +6,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from tsgm.reports import palette
-from tsgm.reports.graph_map import MapSketch
+from tsgm.reports.map_sketch import MapSketch
 from tsgm.robot.frames import Pose
 
 OBJECT_HEIGHT = 0.4

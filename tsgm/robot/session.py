@@ -11,7 +11,7 @@ from tsgm.agent import Agent
 from tsgm.core.actions import Action, Gait
 from tsgm.core.errors import require
 from tsgm.core.observations import ImageGoal, Observation
-from tsgm.reports.graph_map import MapSketch
+from tsgm.reports.map_sketch import MapSketch
 from tsgm.robot.config import Job
 from tsgm.robot.folder import ACTIONS_FILE, MEMORY_FILE
 from tsgm.robot.frames import Frame, Outcome, Pose, Thought
